@@ -1,0 +1,7 @@
+module github.com/levee/levee/bench
+
+go 1.26.0
+
+require github.com/levee/levee v0.0.0
+
+replace github.com/levee/levee => ../
