@@ -1,0 +1,46 @@
+package store_test
+
+import (
+	"math/rand/v2"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"github.com/levee/levee/internal/store"
+)
+
+func TestConcurrentUseKeepsTheBoundsAndTheBooks(t *testing.T) {
+	const maxEntries, maxWeight = 500, 2000
+	f := open(t, store.Config{MaxEntries: maxEntries, MaxWeight: maxWeight, Grace: time.Hour})
+	var wg sync.WaitGroup
+	for worker := range uint64(6) {
+		wg.Go(func() {
+			rng := rand.New(rand.NewPCG(worker, 1))
+			for range 30_000 {
+				key := rng.IntN(1 + rng.IntN(3000))
+				switch op := rng.IntN(10_000); {
+				case op == 0:
+					f.Clear()
+				case op < 500:
+					f.Settle(f.startPin(key, op%2 == 0))
+				case op < 1500:
+					f.delete(key)
+				case op < 5000:
+					f.Settle(f.startPut(store.NewEntry(key, -key, forever), rng.Int64N(9), op%50 == 0))
+				default:
+					if e := f.get(key); e != nil {
+						e.Touch()
+						assert.Equal(t, -key, e.Value)
+					}
+				}
+				if f.Len() > maxEntries || f.Weight() > maxWeight {
+					t.Error("the store was seen over its bounds")
+					return
+				}
+			}
+		})
+	}
+	wg.Wait()
+}

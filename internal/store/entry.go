@@ -1,0 +1,103 @@
+package store
+
+import (
+	"math/bits"
+	"sync/atomic"
+	"time"
+
+	"github.com/levee/levee/internal/clock"
+)
+
+// Life is when an entry expires and when it is due for a refresh.
+type Life struct {
+	Expires clock.Time    // may be clock.Forever, and is then never due
+	Lead    time.Duration // due this long before Expires; rounded down by under 1%
+	Strict  bool          // not kept for the store's Grace
+}
+
+// Entry is a key and its value. It is immutable but for its flags, and is put into a store at most once.
+type Entry[K comparable, V any] struct {
+	header
+	Key   K
+	Value V
+}
+
+// header is the part of an Entry that does not depend on its types. Its words are plain integers so that they can be
+// filled in cheaply before the entry is published; after that, access is atomic.
+type header struct {
+	due    clock.Time
+	state  uint32
+	ticket uint32 // tells the entry's place in a queue from the stale places of the same key
+}
+
+// The fields of header.state.
+const (
+	hitsMask     = 1<<areaShift - 1 // hits since the policy last looked, saturating
+	areaShift    = 2
+	areaMask     = 7 << areaShift
+	standingMask = hitsMask | areaMask // what a replacement inherits
+	strictBit    = 1 << 14
+	claimedBit   = 1 << 15
+	leadShift    = 16 // the lead as a float: a mantissa, and above it an exponent
+	mantissaBits = 10
+)
+
+// NewEntry returns an entry for PutLocked.
+func NewEntry[K comparable, V any](key K, value V, life Life) *Entry[K, V] {
+	return &Entry[K, V]{header: newHeader(life), Key: key, Value: value}
+}
+
+func newHeader(life Life) header {
+	h := header{due: life.Expires}
+	if life.Lead > 0 && life.Expires > 0 && life.Expires != clock.Forever {
+		exponent := max(bits.Len64(uint64(life.Lead))-mantissaBits, 0)
+		mantissa := life.Lead >> exponent
+		h.state = (uint32(exponent)<<mantissaBits | uint32(mantissa)) << leadShift
+		h.due -= clock.Time(mantissa << exponent)
+	}
+	if life.Strict {
+		h.state |= strictBit
+	}
+	return h
+}
+
+// Due returns when the entry should be refreshed. It is never after Expires.
+func (h *header) Due() clock.Time { return h.due }
+
+// Expires returns Life.Expires exactly.
+func (h *header) Expires() clock.Time {
+	lead := atomic.LoadUint32(&h.state) >> leadShift
+	return h.due + clock.Time(lead&(1<<mantissaBits-1))<<(lead>>mantissaBits)
+}
+
+// Strict returns Life.Strict.
+func (h *header) Strict() bool { return atomic.LoadUint32(&h.state)&strictBit != 0 }
+
+// Touch records a hit. The count saturates, so readers of a hot entry do not write to it.
+func (h *header) Touch() {
+	if state := atomic.LoadUint32(&h.state); state&hitsMask != hitsMask {
+		atomic.CompareAndSwapUint32(&h.state, state, state+1)
+	}
+}
+
+// Claim marks the entry as being refreshed, and reports whether this call did so.
+func (h *header) Claim() bool {
+	return atomic.LoadUint32(&h.state)&claimedBit == 0 && atomic.OrUint32(&h.state, claimedBit)&claimedBit == 0
+}
+
+// Unclaim undoes Claim.
+func (h *header) Unclaim() { atomic.AndUint32(&h.state, ^uint32(claimedBit)) }
+
+func (h *header) hits() uint32 { return atomic.LoadUint32(&h.state) & hitsMask }
+
+func (h *header) area() area { return area(atomic.LoadUint32(&h.state) & areaMask >> areaShift) }
+
+// set replaces the bits of the state that are under mask.
+func (h *header) set(mask, value uint32) {
+	for {
+		state := atomic.LoadUint32(&h.state)
+		if atomic.CompareAndSwapUint32(&h.state, state, state&^mask|value) {
+			return
+		}
+	}
+}

@@ -1,0 +1,148 @@
+// Package store is a bounded, expiring hash table whose readers take no lock.
+//
+// The table is split into shards, and the eviction policy is one for the whole store. A write therefore has two steps:
+// a change under a shard's lock, which returns a Debt, and Settle, which tells the policy and evicts.
+//
+// Lock order: the policy, then one shard, then the sweeper.
+package store
+
+import (
+	"math"
+	"sync/atomic"
+	"time"
+
+	"github.com/levee/levee/internal/clock"
+	"github.com/levee/levee/internal/keyhash"
+)
+
+const shardBits = 6
+
+// Shards is the number of locks that a store has for its keys.
+const Shards = 1 << shardBits
+
+// ShardOf returns the shard of a hash, in [0, Shards).
+func ShardOf(hash uint64) int { return codeOf(hash).shard() }
+
+// weightLimit caps MaxWeight, so that sums of weights cannot overflow.
+const weightLimit = 1 << 61
+
+// Config holds the bounds of a store. Both, either or neither may be set.
+type Config struct {
+	MaxEntries int           // zero: no such bound
+	MaxWeight  int64         // zero: no such bound
+	Grace      time.Duration // an expired entry is kept this long, unless it is Strict
+	Clock      *clock.Clock
+}
+
+// Store maps keys to entries. Every hash that it is given must come from its hasher.
+type Store[K comparable, V any] struct {
+	// What a hit reads comes first, away from what writers change.
+	hasher keyhash.Hasher[K]
+	tables [Shards]atomic.Pointer[table[K, V]]
+	empty  *table[K, V] // has no buckets; stands for every shard that holds nothing
+	cfg    Config
+	_      [64]byte
+
+	shards  [Shards]shard
+	policy  policy
+	sweeper sweeper
+}
+
+// New returns an empty store.
+func New[K comparable, V any](hasher keyhash.Hasher[K], cfg Config) *Store[K, V] {
+	cfg.MaxWeight = min(cfg.MaxWeight, weightLimit)
+	s := &Store[K, V]{hasher: hasher, empty: &table[K, V]{}, cfg: cfg}
+	s.policy.residents = s
+	s.policy.limit = load{count: math.MaxInt64, weight: weightLimit}
+	if cfg.MaxEntries > 0 {
+		s.policy.limit.count = int64(cfg.MaxEntries)
+	}
+	if s.weighted() {
+		s.policy.limit.weight = cfg.MaxWeight
+	}
+	s.sweeper.init(cfg.Clock, weakSweep(s))
+	s.Clear()
+	return s
+}
+
+func (s *Store[K, V]) weighted() bool { return s.cfg.MaxWeight > 0 }
+
+// Lookup returns the entry of key, expired or not, or nil, and the hash of key. It has no side effect. The error is
+// the hasher's.
+func (s *Store[K, V]) Lookup(key K) (*Entry[K, V], uint64, error) {
+	var hash uint64
+	if s.hasher.IsWord() {
+		hash = s.hasher.Word(key)
+	} else {
+		var err error
+		if hash, err = s.hasher.Hash(key); err != nil {
+			return nil, 0, err
+		}
+	}
+	// Most hits are the first match in the first bucket, and finding those here saves a call.
+	c := codeOf(hash)
+	t := s.tables[c.shard()].Load()
+	if len(t.buckets) == 0 {
+		return nil, hash, nil
+	}
+	b := &t.buckets[c.home(len(t.buckets))]
+	if m := matches(b.tags.Load(), c); m != 0 {
+		if e := b.slots[firstSlot(m)].Load(); e != nil && e.Key == key {
+			return e, hash, nil
+		}
+	}
+	e, _ := t.find(c, key)
+	return e, hash, nil
+}
+
+// Find is Lookup with the hash known.
+func (s *Store[K, V]) Find(hash uint64, key K) *Entry[K, V] {
+	e, _ := s.tables[ShardOf(hash)].Load().find(codeOf(hash), key)
+	return e
+}
+
+// WeightOf returns the weight of the entry of key, or 0 if there is none. Without MaxWeight each entry weighs 1.
+func (s *Store[K, V]) WeightOf(hash uint64, key K) int64 {
+	s.Lock(hash)
+	defer s.Unlock(hash)
+	t := s.tables[ShardOf(hash)].Load()
+	if e, at := t.find(codeOf(hash), key); e != nil {
+		return t.weight(at)
+	}
+	return 0
+}
+
+// Len returns the number of entries, expired ones included, as of the last Settle.
+func (s *Store[K, V]) Len() int { return int(s.policy.shown.count.Load()) }
+
+// Weight returns the sum of the entries' weights as of the last Settle, or 0 without MaxWeight.
+func (s *Store[K, V]) Weight() int64 {
+	if !s.weighted() {
+		return 0
+	}
+	return s.policy.shown.weight.Load()
+}
+
+// Evictions returns how many entries were removed to keep the bounds.
+func (s *Store[K, V]) Evictions() uint64 { return s.policy.shown.evictions.Load() }
+
+// Clear removes every entry. Debts from before it become void.
+func (s *Store[K, V]) Clear() { s.reset(false) }
+
+// Close is Clear, after which the store has no timer and PutLocked stores nothing.
+func (s *Store[K, V]) Close() { s.reset(true) }
+
+func (s *Store[K, V]) reset(closing bool) {
+	s.policy.mu.Lock()
+	defer s.policy.mu.Unlock()
+	s.policy.resetLocked()
+	s.sweeper.reset(closing)
+	for i := range s.shards {
+		sh := &s.shards[i]
+		sh.mu.Lock()
+		s.tables[i].Store(s.empty)
+		sh.count, sh.earliest, sh.epoch = 0, clock.Forever, s.policy.epoch
+		sh.closed = sh.closed || closing
+		sh.mu.Unlock()
+	}
+}
