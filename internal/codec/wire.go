@@ -83,7 +83,9 @@ func (d *decoder) require(valid bool) {
 	}
 }
 
-func (d *decoder) arrayHeader(want int) { d.require(read(d, msgp.ReadArrayHeaderBytes) == uint32(want)) }
+func (d *decoder) arrayHeader(want int) {
+	d.require(read(d, msgp.ReadArrayHeaderBytes) == uint32(want))
+}
 
 // read takes one item with a function of msgp's. After a failure it returns zero.
 func read[T any](d *decoder, next func([]byte) (T, []byte, error)) T {
