@@ -48,8 +48,14 @@ type Clock struct {
 
 // New returns a Clock that starts at zero.
 func New() *Clock {
-	c := &Clock{epoch: time.Now()}
+	c := &Clock{epoch: time.Now(), lastBusy: -Time(margin)}
 	c.horizon.Store(int64(Forever))
+	c.withdraw = time.AfterFunc(time.Hour, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.horizon.Store(int64(Forever))
+	})
+	c.withdraw.Stop()
 	return c
 }
 
@@ -65,6 +71,9 @@ func (c *Clock) Wall(t Time) time.Time { return c.epoch.Add(time.Duration(t)) }
 // Horizon returns a time that has not come yet, for the price of one load. It is Forever unless the clock is busy, so
 // a caller whose deadline is not beyond it must ask Now.
 func (c *Clock) Horizon() Time { return Time(c.horizon.Load()) }
+
+// Before reports whether t has yet to come, and reads the real clock only if it must.
+func (c *Clock) Before(t Time) bool { return t > c.Horizon() || t > c.Now() }
 
 // Recent returns the cached reading if there is one, else Now. It is never ahead of Now.
 func (c *Clock) Recent() Time {
@@ -89,23 +98,12 @@ func (c *Clock) Busy() Time {
 	}
 	defer c.mu.Unlock()
 	if now.Sub(c.lastBusy) <= busyGap && !c.closed {
-		c.cacheLocked()
+		// Armed first, so that a reading which is published late is withdrawn at once.
+		c.withdraw.Reset(shelfLife)
+		c.horizon.Store(int64(c.Now().Add(margin)))
 	}
 	c.lastBusy = now
 	return now
-}
-
-func (c *Clock) cacheLocked() {
-	if c.withdraw == nil {
-		c.withdraw = time.AfterFunc(shelfLife, func() {
-			c.mu.Lock()
-			defer c.mu.Unlock()
-			c.horizon.Store(int64(Forever))
-		})
-	} else {
-		c.withdraw.Reset(shelfLife)
-	}
-	c.horizon.Store(int64(c.Now().Add(margin)))
 }
 
 // Close stops the clock's timer. The clock still tells the time.
@@ -114,7 +112,5 @@ func (c *Clock) Close() {
 	defer c.mu.Unlock()
 	c.closed = true
 	c.horizon.Store(int64(Forever))
-	if c.withdraw != nil {
-		c.withdraw.Stop()
-	}
+	c.withdraw.Stop()
 }

@@ -1,0 +1,54 @@
+package levee
+
+import (
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/levee/levee/internal/clock"
+	"github.com/levee/levee/internal/store"
+)
+
+const (
+	firstBackoff = 100 * time.Millisecond
+	maxBackoff   = 5 * time.Second
+	// failureMemory is how long a key's last failure is held against it.
+	failureMemory = time.Minute
+)
+
+// failure is what is remembered of a key whose last load failed. The error itself is not: errors are never cached.
+type failure struct {
+	// retryAt holds back refreshes, and the loads of callers who have a stale value to make do with.
+	retryAt clock.Time
+	streak  int32
+	// batchLimit keeps a bad key from failing its neighbours again.
+	batchLimit int32
+}
+
+// lastFailure returns the zero failure if the key's last load did not fail.
+func (c *Cache[K, V]) lastFailure(key K, hash uint64) failure {
+	if entry := c.failures.Find(hash, key); entry != nil {
+		return entry.Value
+	}
+	return failure{}
+}
+
+func (c *Cache[K, V]) failureEntry(f *flight[K, V], err error) *store.Entry[K, failure] {
+	now := c.clock.Now()
+	next := c.lastFailure(f.key, f.hash)
+	next.batchLimit = f.ticket.Limit
+	wait := firstBackoff
+	// A shed load says nothing of its key, which should be tried soon after the origin recovers.
+	if !errors.Is(err, ErrOverloaded) {
+		wait = backoff(firstBackoff, maxBackoff, int(next.streak))
+		next.streak = min(next.streak+1, 64)
+	}
+	next.retryAt = now.Add(wait)
+	return store.NewEntry(f.key, next, store.Life{Expires: now.Add(failureMemory)})
+}
+
+// backoff doubles first for each earlier failure, up to limit, less a jitter of up to a quarter.
+func backoff(first, limit time.Duration, failures int) time.Duration {
+	wait := min(first<<min(failures, 20), limit)
+	return wait - rand.N(wait/4+1)
+}

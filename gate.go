@@ -1,0 +1,237 @@
+package levee
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/levee/levee/internal/clock"
+)
+
+// Gate knows which keys the origin has, from a scan of them and from Set and Invalidate, and answers not-found for the
+// others without a load. It lets every key through while it is unsure. It comes from Bloom or Bitmap, and serves one
+// cache.
+type Gate[K comparable] interface {
+	spec() *gateSpec[K]
+}
+
+// GateOptions configures a gate. The zero of every field is a safe default.
+type GateOptions struct {
+	// FalsePositiveRate is the share of absent keys that a Bloom gate lets through, from 1e-12 to below 1. The default
+	// is 0.001.
+	FalsePositiveRate float64
+	// RebuildEvery is the longest time between scans, or Off to scan only at the start and after Clear. The default is
+	// 1,000 times the last scan's duration, and between a minute and an hour.
+	RebuildEvery time.Duration
+	// RechecksPerSecond is how many rejected keys may be tried at the origin in a second, to find rows that nobody
+	// announced, or Off. The default is 10.
+	RechecksPerSecond int
+}
+
+var errGateTaken = errors.New("levee: Options.Gate already serves another cache")
+
+// gateSpec is a gate before it has a cache.
+type gateSpec[K comparable] struct {
+	scan    func(context.Context, func(K)) error
+	options GateOptions
+	// exactID is nil if a key is known by its hash.
+	exactID func(K) uint64
+	sets    setMaker
+	taken   atomic.Bool
+}
+
+func (s *gateSpec[K]) spec() *gateSpec[K] { return s }
+
+func (s *gateSpec[K]) validate() error {
+	o := s.options
+	check := fieldChecker{of: "Options.Gate: GateOptions"}
+	check.that(o.FalsePositiveRate == 0 || o.FalsePositiveRate >= 1e-12 && o.FalsePositiveRate < 1,
+		"FalsePositiveRate", "must be at least 1e-12 and below 1")
+	check.optional(o.RebuildEvery, "RebuildEvery")
+	check.that(o.RechecksPerSecond >= Off, "RechecksPerSecond", "must be positive, or Off")
+	check.of = "Options"
+	check.that(s.scan != nil, "Gate", "needs a scan function")
+	return check.err
+}
+
+// idSet is a set of key ids that may have false positives.
+type idSet interface {
+	has(id uint64) bool
+}
+
+// growingSet is an idSet that takes more ids. It is not safe for concurrent use.
+type growingSet interface {
+	idSet
+	add(id uint64)
+}
+
+// setMaker is what differs between kinds of gate.
+type setMaker interface {
+	// fixed returns a set of the ids, which is safe for concurrent use. It may reorder them.
+	fixed(ids [][]uint64, count int) idSet
+	// growing returns an empty set to go beside a fixed one of so many ids.
+	growing(beside int) growingSet
+}
+
+// verdict is what the gate said of a key.
+type verdict uint8
+
+const (
+	notAsked verdict = iota
+	unsure
+	vouched
+	rejected
+	rechecked // rejected, and sent to the origin all the same
+)
+
+// survey is the result of one complete scan. It does not change.
+type survey struct {
+	ids         idSet
+	count       int
+	usableUntil clock.Time
+}
+
+// gate is a running gate. It knows keys by their 64-bit ids.
+type gate struct {
+	gateHost
+	rechecks   *rechecks
+	latest     atomic.Pointer[survey] // nil before the first scan, and after a reset
+	scanErrors atomic.Uint64
+
+	// Announced ids outlive the next scan, which may have run past them or read a replica that lacked them.
+	anyAnnounced atomic.Bool
+	announcedMu  sync.RWMutex
+	older, newer growingSet // either may be nil
+
+	rebuilder
+}
+
+// gateHost is what a gate needs of its cache.
+type gateHost struct {
+	sets         setMaker
+	scan         func(ctx context.Context, add func(id uint64)) error
+	follow       func(ctx context.Context) error // returns nil once no announcement can be missed
+	rebuildEvery time.Duration                   // zero: by the scan's duration
+	replicaLag   time.Duration
+	clock        *clock.Clock
+	logger       *slog.Logger
+}
+
+func (c *Cache[K, V]) newGate() *gate {
+	spec := c.opts.Gate.spec()
+	c.exactID = spec.exactID
+	g := &gate{rechecks: newRechecks(setting(spec.options.RechecksPerSecond, 10))}
+	g.gateHost = gateHost{
+		sets: spec.sets,
+		scan: func(ctx context.Context, add func(uint64)) error {
+			return spec.scan(ctx, func(key K) {
+				if hash, err := c.hasher.Hash(key); err == nil {
+					add(c.gateID(key, hash))
+				}
+			})
+		},
+		follow: func(ctx context.Context) error {
+			if c.link == nil {
+				return nil
+			}
+			return c.link.Sync(ctx)
+		},
+		rebuildEvery: spec.options.RebuildEvery,
+		replicaLag:   c.opts.ReplicaLag,
+		clock:        c.clock,
+		logger:       c.opts.Logger,
+	}
+	if g.rebuildEvery == Off {
+		g.rebuildEvery = Never
+	}
+	g.rebuilder.init()
+	return g
+}
+
+func (c *Cache[K, V]) gateID(key K, hash uint64) uint64 {
+	if c.exactID != nil {
+		return c.exactID(key)
+	}
+	return hash
+}
+
+// teachGate tells the gate what the origin said of a key.
+func (c *Cache[K, V]) teachGate(f *flight[K, V], absent bool) {
+	switch {
+	case absent && f.verdict == vouched:
+		c.counts.Inc(countFalsePositive)
+	case !absent && (f.verdict == unsure || f.verdict == rechecked):
+		id := c.gateID(f.key, f.hash)
+		if f.verdict == rechecked && c.gate.judge(id) == rejected {
+			c.gate.foundUnannounced()
+		}
+		c.gate.announce(id)
+	}
+}
+
+// usable returns the latest survey, unless it is too old.
+func (g *gate) usable() *survey {
+	if s := g.latest.Load(); s != nil && g.clock.Before(s.usableUntil) {
+		return s
+	}
+	return nil
+}
+
+func (g *gate) age() time.Duration {
+	if finished := g.lastFinished.Load(); finished != nil {
+		return g.clock.Now().Sub(*finished)
+	}
+	return 0
+}
+
+func (g *gate) judge(id uint64) verdict {
+	s := g.usable()
+	switch {
+	case s == nil:
+		return unsure
+	case s.ids.has(id) || g.announced(id):
+		return vouched
+	case g.latest.Load() != s:
+		return unsure // a rebuild has just dropped announcements that only its own survey covers
+	default:
+		return rejected
+	}
+}
+
+func (g *gate) announced(id uint64) bool {
+	if !g.anyAnnounced.Load() {
+		return false
+	}
+	g.announcedMu.RLock()
+	defer g.announcedMu.RUnlock()
+	return g.newer != nil && g.newer.has(id) || g.older != nil && g.older.has(id)
+}
+
+func (g *gate) announce(id uint64) {
+	g.announcedMu.Lock()
+	defer g.announcedMu.Unlock()
+	if g.newer == nil {
+		g.newer = g.sets.growing(cmp.Or(g.latest.Load(), &survey{}).count)
+		g.anyAnnounced.Store(true)
+	}
+	g.newer.add(id)
+}
+
+// dropOlder forgets the announcements from before the last call.
+func (g *gate) dropOlder() {
+	g.announcedMu.Lock()
+	defer g.announcedMu.Unlock()
+	g.older, g.newer = g.newer, nil
+	g.anyAnnounced.Store(g.older != nil)
+}
+
+func (g *gate) foundUnannounced() {
+	if g.rechecks.eager.CompareAndSwap(false, true) {
+		logSafely(g.logger, slog.LevelWarn,
+			"levee: the gate found a row that nobody announced; call Invalidate after every insert")
+	}
+}

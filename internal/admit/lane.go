@@ -1,0 +1,143 @@
+package admit
+
+import (
+	"slices"
+	"time"
+
+	"github.com/levee/levee/internal/clock"
+)
+
+// maxQueued bounds a lane whatever MaxWait is. It is far above the goroutines that a healthy process holds.
+const maxQueued = 1 << 19
+
+// LaneConfig is what a cache gives its lane. The functions are called without a lock.
+type LaneConfig struct {
+	MaxBatch int
+	// Run makes the call and ends it. It has a goroutine to itself.
+	Run func(*Call)
+	// BreakerMoved reports that the breaker opened or closed.
+	BreakerMoved func(open bool)
+}
+
+// Lane is one cache's way into a guard.
+type Lane struct {
+	guard *Guard
+	cfg   LaneConfig
+
+	// Under guard.mu.
+	callers, background queue
+	running             int           // calls that have not ended or timed out
+	unreturned          int           // calls whose loaders have not returned
+	usual               time.Duration // a moving average of call durations, once stats.Calls > 0
+	lastBackground      clock.Time    // when the last call of background work began
+	retries             retryBudget
+	stats               Stats
+	drained             chan struct{} // made by Close, and closed when unreturned is zero
+}
+
+// Join opens a lane.
+func (g *Guard) Join(cfg LaneConfig) *Lane {
+	l := &Lane{guard: g, cfg: cfg, lastBackground: -clock.Time(backgroundSpread)}
+	l.callers.lane, l.background.lane = l, l
+	t := g.lock()
+	defer t.unlock()
+	g.lanes = append(g.lanes, l)
+	// The timer does not run while there are no lanes.
+	t.expireCalls()
+	t.tendBreaker()
+	return l
+}
+
+func (l *Lane) queued() int  { return l.callers.Len() + l.background.Len() }
+func (l *Lane) closed() bool { return l.drained != nil }
+
+// Submit queues tickets together, so that they can share a batch. Each ends in a call to Run or to its job's Fail,
+// unless it is withdrawn.
+func (l *Lane) Submit(tickets ...*Ticket) {
+	t := l.guard.lock()
+	defer t.unlock()
+	for _, ticket := range tickets {
+		t.sequence++
+		ticket.at, ticket.sequence = t.now, t.sequence
+		switch {
+		case l.closed():
+			t.fail(ticket, ErrClosed)
+		case ticket.Witness:
+			ticket.Limit, ticket.sequence = 1, 0
+			for _, other := range t.waiting {
+				if head := other.callers.head(); head != nil {
+					ticket.at = min(ticket.at, head.at)
+				}
+			}
+			t.enqueue(&l.callers, ticket)
+		case l.queued() >= maxQueued:
+			t.shed(l, ticket, errNoRoom)
+		case ticket.Background && !ticket.urged:
+			ticket.at = t.now.Add(l.gatherFor(ticket.Slack))
+			t.enqueue(&l.background, ticket)
+		case ticket.sponsors == 0 && t.hopeless(l):
+			t.shed(l, ticket, errNoRoom)
+		default:
+			t.enqueue(&l.callers, ticket)
+		}
+	}
+}
+
+func (t *turn) shed(l *Lane, ticket *Ticket, err error) {
+	l.stats.Shed++
+	t.fail(ticket, err)
+}
+
+// Urge says that a caller now waits for a Background ticket, which need not have been submitted yet.
+func (l *Lane) Urge(ticket *Ticket) {
+	t := l.guard.lock()
+	defer t.unlock()
+	ticket.urged = true
+	if ticket.queue == &l.background {
+		t.dequeue(ticket)
+		ticket.at = t.now
+		t.enqueue(&l.callers, ticket)
+	}
+}
+
+// Withdraw takes a ticket out of the queue, and reports whether it was there. It calls nothing back, so the caller may
+// hold a lock of its own.
+func (l *Lane) Withdraw(ticket *Ticket) bool {
+	t := l.guard.lock()
+	defer t.mu.Unlock()
+	if ticket.queue == nil {
+		return false
+	}
+	t.dequeue(ticket)
+	return true
+}
+
+// Close fails the lane's jobs and cancels its calls. The channel is closed when all of their loaders have returned.
+// Close is called once.
+func (l *Lane) Close() (drained <-chan struct{}) {
+	t := l.guard.lock()
+	defer t.unlock()
+	l.drained = make(chan struct{})
+	if l.unreturned == 0 {
+		close(l.drained)
+	}
+	for _, ticket := range slices.Concat(l.callers.tickets, l.background.tickets) {
+		t.dequeue(ticket)
+		t.fail(ticket, ErrClosed)
+	}
+	for _, call := range t.calls {
+		if call.lane == l && call.state == running {
+			t.conclude(call, Blameless)
+			t.giveUp(call, ErrClosed)
+			t.later = append(t.later, call.cancel)
+		}
+	}
+	if t.breaker.witness.lane == l {
+		t.breaker.witness = witness{}
+	}
+	if t.lanes = without(t.lanes, l); len(t.lanes) == 0 && t.timer != nil {
+		t.timer.Stop()
+		t.alarm = clock.Forever
+	}
+	return l.drained
+}

@@ -1,0 +1,46 @@
+// Package counter counts events from many cores without making them share a cache line.
+package counter
+
+import (
+	"math/bits"
+	"runtime"
+	"sync/atomic"
+	"unsafe"
+)
+
+// Kinds is how many things one Set counts: a stripe fills two cache lines, which processors fetch as a pair.
+const Kinds = 16
+
+// Kind is an index below Kinds.
+type Kind uint8
+
+// Set is Kinds exact counters.
+type Set struct {
+	stripes [][Kinds]atomic.Uint64
+}
+
+// New returns a Set with enough stripes that two running goroutines seldom meet in one.
+func New() Set {
+	n := 1 << bits.Len(uint(8*runtime.GOMAXPROCS(0)-1))
+	return Set{stripes: make([][Kinds]atomic.Uint64, min(max(n, 64), 256))}
+}
+
+// Inc counts one event and returns its lot: over many events lots spread evenly, in step with no periodic workload, so
+// comparing them to a threshold samples fairly.
+func (s *Set) Inc(kind Kind) (lot uint32) {
+	// The address of a local tells goroutines apart for free; a random or pooled index would double a hit's cost.
+	var local byte
+	stripe := uint32(uintptr(unsafe.Pointer(&local))>>11) * golden >> 24
+	return uint32(s.stripes[int(stripe)&(len(s.stripes)-1)][kind%Kinds].Add(1)) * golden
+}
+
+// golden is 2^32 divided by the golden ratio.
+const golden = 0x9E3779B9
+
+// Sum returns the number of events of one kind.
+func (s *Set) Sum(kind Kind) (sum uint64) {
+	for i := range s.stripes {
+		sum += s.stripes[i][kind].Load()
+	}
+	return sum
+}

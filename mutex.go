@@ -1,0 +1,142 @@
+package levee
+
+import (
+	"errors"
+	"sync/atomic"
+
+	"github.com/levee/levee/internal/admit"
+	"github.com/levee/levee/internal/tier"
+)
+
+// maxFlights is how many loads of one key may run at once. One more waits, parked, and gathers all later callers, so a
+// key that is written faster than it loads neither floods the origin nor starves its readers.
+const maxFlights = 2
+
+// errDropped ends a flight that nobody waits for, so no caller sees it.
+var errDropped = errors.New("levee: the load was dropped")
+
+// flight is one load of one key, and the mutex that makes it the only one: callers who miss join it and wait.
+//
+// A write fences the flights of its key. Without that:
+//
+//  1. A load reads v1.
+//  2. The row becomes v2, and Invalidate finds nothing to remove.
+//  3. The load stores v1, for a whole TTL.
+type flight[K comparable, V any] struct {
+	cache   *Cache[K, V]
+	key     K
+	hash    uint64
+	ticket  admit.Ticket
+	starter *starter // nil without LoadContext, or if no request started the flight
+	// begun is set before the flight asks the tier or the loader. Until then its result will be newer than any write.
+	begun   atomic.Bool
+	verdict verdict
+	refresh bool
+
+	// Under the shard lock.
+	parked    bool
+	overtaken bool // by a write: it answers those who joined, and takes no more
+	discard   bool // its result is not to be stored
+	wanted    bool // it runs even if nobody waits
+	urgent    bool // it has a caller's priority
+	landed    bool
+	waiters   int32
+	next      *flight[K, V]
+	lease     *tier.Request[K, V] // set, before the ticket is submitted, if the flight holds the tier's lease
+
+	// Set before done is closed.
+	source Source // zero if the flight failed
+	value  V
+	err    error
+	done   chan struct{}
+}
+
+// current returns the flight of the key that a caller may join, if any, and the number of its others.
+func (e *edit[K, V]) current() (joinable *flight[K, V], overtaken int) {
+	for f := e.shard.flights.first(e.hash); f != nil; f = f.next {
+		switch {
+		case f.hash != e.hash || f.key != e.key:
+		case f.overtaken:
+			overtaken++
+		default:
+			joinable = f
+		}
+	}
+	return joinable, overtaken
+}
+
+// flight returns the key's current flight, which is new if there was none. The maker of a new one launches it once the
+// lock is released, unless it is parked.
+func (e *edit[K, V]) flight(by *starter, background bool) (f *flight[K, V], isNew bool) {
+	f, overtaken := e.current()
+	if f != nil {
+		return f, false
+	}
+	c := e.c
+	f = &flight[K, V]{cache: c, key: e.key, hash: e.hash, starter: by, done: make(chan struct{})}
+	f.parked, f.urgent = overtaken >= maxFlights, !background
+	f.ticket.Job, f.ticket.ID, f.ticket.Background = f, e.hash, background
+	f.ticket.Limit = c.lastFailure(e.key, e.hash).batchLimit
+	e.shard.flights.add(f)
+	return f, true
+}
+
+// fence applies a write to a flight of its key.
+func (f *flight[K, V]) fence(stored bool) {
+	if f.begun.Load() {
+		f.overtaken = true
+	}
+	f.discard = f.discard || f.overtaken || stored
+}
+
+// launch sends new flights on their way, together so that they can share a batch.
+func (c *Cache[K, V]) launch(flights ...*flight[K, V]) {
+	if c.link != nil {
+		c.askTier(flights)
+	} else {
+		c.submit(flights)
+	}
+}
+
+func (c *Cache[K, V]) submit(flights []*flight[K, V]) {
+	if len(flights) == 0 {
+		return
+	}
+	tickets := make([]*admit.Ticket, 0, 1)
+	for _, f := range flights {
+		tickets = append(tickets, &f.ticket)
+	}
+	c.lane.Submit(tickets...)
+}
+
+// leave takes a waiter off a flight that has not landed. If keep is set the flight goes on regardless.
+func (f *flight[K, V]) leave(keep bool) {
+	f.dropIf(func() bool {
+		f.waiters--
+		f.wanted = f.wanted || keep
+		return f.unwanted() && (f.parked || f.cache.lane.Withdraw(&f.ticket))
+	})
+}
+
+func (f *flight[K, V]) unwanted() bool { return f.waiters == 0 && !f.wanted && !f.landed }
+
+// dropIf ends the flight if the test, which runs under the shard lock, says so.
+func (f *flight[K, V]) dropIf(test func() bool) bool {
+	e := f.cache.lock(f.key, f.hash)
+	if !test() {
+		e.unlock()
+		return false
+	}
+	f.discard = true
+	e.land(f, &outcome[K, V]{err: errDropped})
+	return true
+}
+
+// Fail implements admit.Job.
+func (f *flight[K, V]) Fail(err error) { f.cache.commit(f, &outcome[K, V]{err: err}) }
+
+// Rerun implements admit.Job.
+func (f *flight[K, V]) Rerun() func() {
+	c, key, hash := f.cache, f.key, f.hash
+	return func() { c.witness(key, hash) }
+}

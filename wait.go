@@ -1,0 +1,130 @@
+package levee
+
+import (
+	"time"
+
+	"github.com/levee/levee/internal/admit"
+)
+
+// board joins or starts the key's flight, and returns a flight that is to be launched. It leaves r.flight nil if the
+// read has its answer after all.
+func (c *Cache[K, V]) board(q *request, r *read[K, V]) (started *flight[K, V]) {
+	for {
+		if r.err = q.ctx.Err(); r.err != nil {
+			return nil
+		}
+		if q.refusal != nil {
+			c.degrade(q, r, q.refusal)
+			return nil
+		}
+		e := c.lock(r.key, r.hash)
+		// A flight may have landed since memory was consulted, and its key must not be loaded again.
+		if c.closing.Load() || c.values.Find(r.hash, r.key) != r.entry ||
+			r.entry == nil && c.absent.Find(r.hash, r.key) != r.absence {
+			e.unlock()
+			if c.reconsult(q, r) {
+				return nil
+			}
+			continue
+		}
+		f, isNew := e.flight(c.starterOf(q), q.background)
+		f.waiters++
+		urge := !f.urgent && !q.background
+		f.urgent = f.urgent || urge
+		if isNew {
+			f.verdict = r.verdict
+			if !f.parked {
+				started = f
+			}
+		}
+		e.unlock()
+
+		r.flight, r.suspect = f, !isNew && c.link != nil && q.trust != synced && !r.doubted
+		if !isNew {
+			c.count(countJoined)
+		}
+		if urge {
+			c.lane.Urge(&f.ticket)
+		}
+		if parent := admit.CallOf(q.ctx); parent != nil {
+			if r.unnest, r.err = parent.Await(c.lane, &f.ticket); r.err != nil {
+				f.leave(false)
+				r.flight = nil
+			}
+		}
+		return started
+	}
+}
+
+// wait takes the read off its flight, and reports whether that has landed. If not, the read has another answer.
+func (c *Cache[K, V]) wait(q *request, r *read[K, V]) (landed bool) {
+	f := r.flight
+	r.flight = nil
+	if r.unnest != nil {
+		defer r.unnest()
+		r.unnest = nil
+	}
+	var soft <-chan time.Time
+	if c.opts.SoftTimeout > 0 && r.entry != nil && !q.background {
+		now := c.clock.Now()
+		if q.softDeadline == 0 {
+			q.softDeadline = now.Add(c.opts.SoftTimeout)
+		}
+		timer := time.NewTimer(q.softDeadline.Sub(now))
+		defer timer.Stop()
+		soft = timer.C
+	}
+	for {
+		select {
+		case <-f.done:
+			return true
+		case <-q.ctx.Done():
+			if f.hasLanded() {
+				return true
+			}
+			f.leave(false)
+			r.err = q.ctx.Err()
+			return false
+		case <-soft:
+			if !f.hasLanded() && c.serveStale(r) {
+				f.leave(true)
+				return false
+			}
+		}
+	}
+}
+
+func (f *flight[K, V]) hasLanded() bool {
+	select {
+	case <-f.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// accept answers with the result of a flight that has landed. It returns false if the read must board again.
+func (c *Cache[K, V]) accept(q *request, r *read[K, V], f *flight[K, V]) (answered bool) {
+	if f.source == 0 {
+		c.degrade(q, r, f.err)
+		return true
+	}
+	if f.err != nil && r.suspect {
+		r.doubted = true
+		c.catchUp(q)
+		return c.reconsult(q, r)
+	}
+	kind := countOrigin
+	if f.source == SourceTier {
+		kind = countTier
+	}
+	r.result, r.err = Result[V]{Value: f.value, Source: f.source}, f.err
+	switch {
+	case q.background:
+	case f.err == nil:
+		c.countRead(kind, r.key, r.hash)
+	default:
+		c.count(kind)
+	}
+	return true
+}

@@ -1,0 +1,165 @@
+package levee
+
+import (
+	"context"
+	"errors"
+	"slices"
+)
+
+var errInvalidKey = errors.New("levee: Options.ValidKey refuses the key")
+
+// Invalidate announces that the rows of these keys were inserted, updated or deleted; call it after the commit. A Get
+// that starts once it has returned sees nothing older, and the gate knows the keys.
+//
+// The write takes effect even if ctx has ended. With a tier it reaches every process, or returns ErrDeferred.
+func (c *Cache[K, V]) Invalidate(_ context.Context, keys ...K) error {
+	if c.closing.Load() {
+		return ErrClosed
+	}
+	var tierErr error
+	if c.link != nil && len(keys) > 0 {
+		// The tier goes first, or a Get could fetch the old value from it again.
+		tierErr = c.link.Write(slices.DeleteFunc(slices.Clone(keys), func(key K) bool {
+			_, err := c.hasher.Hash(key)
+			return err != nil
+		}))
+	}
+	return errors.Join(c.forget(keys), tierErr)
+}
+
+// forget applies a write to each good key, and returns the error of a bad one.
+func (c *Cache[K, V]) forget(keys []K) (err error) {
+	for _, key := range keys {
+		hash, keyErr := c.hasher.Hash(key)
+		if keyErr != nil {
+			err = keyErr
+			continue
+		}
+		c.write(key, hash, &outcome[K, V]{}, nil)
+	}
+	return err
+}
+
+// Set is Invalidate, and also stores value in this process. If two writers may race on a row, use Invalidate instead:
+// the cache cannot know which of two Sets was committed last.
+//
+// If a hook fails the key is invalidated all the same, and the error is returned.
+func (c *Cache[K, V]) Set(_ context.Context, key K, value V) (err error) {
+	hash, err := c.hasher.Hash(key)
+	if err != nil {
+		return err
+	}
+	if c.closing.Load() {
+		return ErrClosed
+	}
+	var o outcome[K, V]
+	// Deferred, because a hook may end this goroutine, and the old value must go.
+	defer func() {
+		var pending *pendingSet
+		if c.link != nil {
+			pending = c.watch(key, hash)
+			err = errors.Join(err, c.link.Write([]K{key}))
+		}
+		c.write(key, hash, &o, pending)
+	}()
+	o, err = c.prepare(key, value)
+	return err
+}
+
+// prepare runs the hooks of a Set. After an error the outcome stores nothing.
+func (c *Cache[K, V]) prepare(key K, value V) (o outcome[K, V], err error) {
+	if c.opts.ValidKey != nil {
+		if valid, err := c.validKey(key); !valid {
+			return o, errors.Join(errInvalidKey, err)
+		}
+	}
+	if o.value, err = c.copyOf(value); err == nil {
+		err = c.appraise(key, &o)
+	}
+	if err != nil || o.ttl == 0 {
+		return outcome[K, V]{}, err
+	}
+	o.life = c.opts.lifeOf(o.ttl, c.clock.Now(), 0)
+	return o, nil
+}
+
+// pendingSet is a Set that is telling the tier. A write that arrives meanwhile may be the later one, so the Set's value
+// is then not stored.
+type pendingSet struct {
+	hash      uint64
+	overtaken bool
+}
+
+func (c *Cache[K, V]) watch(key K, hash uint64) *pendingSet {
+	pending := &pendingSet{hash: hash}
+	e := c.lock(key, hash)
+	defer e.unlock()
+	e.shard.sets = append(e.shard.sets, pending)
+	return pending
+}
+
+// write applies a write to one key in this process, be it local or another process's.
+func (c *Cache[K, V]) write(key K, hash uint64, o *outcome[K, V], pending *pendingSet) {
+	if c.gate != nil {
+		c.gate.announce(c.gateID(key, hash))
+	}
+	e := c.lock(key, hash)
+	s := e.shard
+	if pending != nil {
+		s.sets = slices.DeleteFunc(s.sets, func(other *pendingSet) bool { return other == pending })
+		if pending.overtaken {
+			o.ttl = 0
+		}
+	}
+	for _, other := range s.sets {
+		other.overtaken = other.overtaken || other.hash == hash
+	}
+	for f := s.flights.first(hash); f != nil; f = f.next {
+		if f.hash == hash && f.key == key {
+			f.fence(o.ttl > 0)
+		}
+	}
+	if c.opts.ReplicaLag > 0 {
+		s.lag.mark(hash, c.clock.Now().Add(c.opts.ReplicaLag))
+	}
+	e.publish(o)
+	e.schedulePin(0)
+	e.unlock()
+}
+
+// Clear is Invalidate for every key, known or not. The gate lets every key through until it has scanned again.
+func (c *Cache[K, V]) Clear(_ context.Context) (err error) {
+	if c.closing.Load() {
+		return ErrClosed
+	}
+	if c.link != nil {
+		err = c.link.Clear()
+	}
+	c.reset(false)
+	return err
+}
+
+// reset applies a write to every key in this process. fleet says that other processes are doing the same.
+func (c *Cache[K, V]) reset(fleet bool) {
+	if c.gate != nil {
+		c.gate.reset(fleet)
+	}
+	// The flights go first: one that landed after the stores were cleared would stay.
+	c.eachShard(func(s *shard[K, V]) {
+		s.flights.each(func(f *flight[K, V]) { f.fence(false) })
+		for _, pending := range s.sets {
+			pending.overtaken = true
+		}
+		if c.opts.ReplicaLag > 0 {
+			s.lag = lagTable{all: c.clock.Now().Add(c.opts.ReplicaLag)}
+		}
+	})
+	c.values.Clear()
+	c.absent.Clear()
+	c.failures.Clear()
+	c.eachShard(func(s *shard[K, V]) {
+		for _, pin := range s.pins {
+			pin.wakeIn(0)
+		}
+	})
+}
