@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"log/slog"
 	"sync/atomic"
 	"time"
 
@@ -111,7 +110,7 @@ func New[K comparable, V any](o Options[K, V]) (*Cache[K, V], error) {
 func (c *Cache[K, V]) Get(ctx context.Context, key K) (V, error) {
 	entry, hash, err := c.values.Lookup(key)
 	if entry != nil && entry.Due() > c.clock.Horizon() && c.opts.Clone == nil {
-		// This is hit, by hand: the compiler will not inline it, and the call would cost a fifth of a Get.
+		// This is plainHit, by hand: the compiler will not inline it, and the call would cost a fifth of a Get.
 		entry.Touch()
 		if lot := c.counts.Inc(countHits); c.hot.Wants(lot) {
 			c.sample(key, hash, lot)
@@ -131,9 +130,6 @@ func (c *Cache[K, V]) Lookup(ctx context.Context, key K) (Result[V], error) {
 	entry, hash, err := c.values.Lookup(key)
 	if err != nil {
 		return Result[V]{}, err
-	}
-	if c.plainHit(entry, hash) {
-		return Result[V]{Value: entry.Value, Source: SourceMemory}, nil
 	}
 	return c.resolve(ctx, key, hash, entry)
 }
@@ -227,20 +223,4 @@ func (c *Cache[K, V]) Close() (err error) {
 		}
 	}
 	return err
-}
-
-func (c *Cache[K, V]) logBreaker(open bool) {
-	if open {
-		logSafely(c.opts.Logger, slog.LevelWarn, "levee: the origin is failing; the breaker is open")
-	} else {
-		logSafely(c.opts.Logger, slog.LevelInfo, "levee: the origin has recovered; the breaker is closed")
-	}
-}
-
-// logSafely logs from a goroutine of its own, so that a handler which blocks, panics or exits holds nothing up.
-func logSafely(logger *slog.Logger, level slog.Level, message string, attrs ...slog.Attr) {
-	go safe.Finally("Logger", func() error {
-		logger.LogAttrs(context.Background(), level, message, attrs...)
-		return nil
-	}, func(error) {})
 }

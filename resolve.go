@@ -54,6 +54,9 @@ type read[K comparable, V any] struct {
 
 // resolve takes one key through every step. entry is what memory held a moment ago.
 func (c *Cache[K, V]) resolve(ctx context.Context, key K, hash uint64, entry *store.Entry[K, V]) (Result[V], error) {
+	if c.plainHit(entry, hash) {
+		return Result[V]{Value: entry.Value, Source: SourceMemory}, nil
+	}
 	q := request{ctx: ctx}
 	r := read[K, V]{key: key, hash: hash, entry: entry}
 	for answered := c.consult(&q, &r); !answered; {
