@@ -1,0 +1,61 @@
+package redistier
+
+import "sync"
+
+// lane gathers concurrent work into batches. A lone item leaves at once; items that arrive while every worker is
+// busy leave together. An idle lane has no goroutine.
+type lane[T any] struct {
+	width int           // workers at most
+	fit   func([]T) int // how many of the waiting items make the next batch: at least one
+	run   func([]T)
+
+	mu      sync.Mutex
+	queue   []T
+	workers int
+	closed  bool
+	running sync.WaitGroup
+}
+
+// push reports false if the lane is closed.
+func (l *lane[T]) push(items ...T) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
+		return false
+	}
+	l.queue = append(l.queue, items...)
+	if l.workers < l.width && len(items) > 0 {
+		l.workers++
+		l.running.Go(l.work)
+	}
+	return true
+}
+
+func (l *lane[T]) work() {
+	for batch := l.take(); batch != nil; batch = l.take() {
+		l.run(batch)
+		clear(batch) // the queue may go on using the same array
+	}
+}
+
+func (l *lane[T]) take() []T {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.queue) == 0 {
+		l.queue = nil
+		l.workers--
+		return nil
+	}
+	n := l.fit(l.queue)
+	batch := l.queue[:n:n]
+	l.queue = l.queue[n:]
+	return batch
+}
+
+// close returns when everything that was pushed has run.
+func (l *lane[T]) close() {
+	l.mu.Lock()
+	l.closed = true
+	l.mu.Unlock()
+	l.running.Wait()
+}

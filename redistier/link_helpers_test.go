@@ -1,0 +1,222 @@
+package redistier_test
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"github.com/stretchr/testify/require"
+
+	"github.com/levee/levee/internal/tier"
+	"github.com/levee/levee/redistier"
+)
+
+const (
+	// ages is longer than any step takes on a starved machine.
+	ages = 20 * time.Second
+	tick = 2 * time.Millisecond
+
+	logName = "p:levee1:log"
+)
+
+type (
+	tierOptions = redistier.Options[string, string]
+	request     = tier.Request[string, string]
+)
+
+// rawText is a codec whose bytes tests can predict.
+type rawText struct{}
+
+func (rawText) Marshal(s string) ([]byte, error)   { return []byte(s), nil }
+func (rawText) Unmarshal(b []byte) (string, error) { return string(b), nil }
+
+func entryName(key string) string { return "p:levee1:k:" + key }
+
+func dial(t testing.TB, addr string) *redis.Client {
+	client := redis.NewClient(&redis.Options{Addr: addr})
+	t.Cleanup(func() { _ = client.Close() })
+	return client
+}
+
+// optionsFor never mistakes a slow machine for a dead server or a dead holder.
+func optionsFor(t testing.TB, addr string) tierOptions {
+	return tierOptions{Client: dial(t, addr), Prefix: "p", Key: rawText{}, Timeout: ages, Lease: 10 * time.Minute}
+}
+
+func newTier[K comparable, V any](t testing.TB, o redistier.Options[K, V]) *redistier.Tier[K, V] {
+	t.Helper()
+	shared, err := redistier.New(o)
+	require.NoError(t, err)
+	return shared
+}
+
+// peer stands in for a cache, so that a test decides when each step of the protocol happens.
+type peer struct {
+	tier.Link[string, string]
+	t      *testing.T
+	resets atomic.Int64
+
+	mu      sync.Mutex
+	changed []string
+}
+
+func attach(t *testing.T, o tierOptions, adjust ...func(*tier.Host[string, string])) *peer {
+	t.Helper()
+	p := &peer{t: t}
+	host := tier.Host[string, string]{
+		Answer: func(requests []*request) {
+			for _, r := range requests {
+				close(r.Owner.(chan struct{}))
+			}
+		},
+		Changed: func(keys []string) {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			p.changed = append(p.changed, keys...)
+		},
+		Reset:    func() { p.resets.Add(1) },
+		Patience: time.Hour,
+	}
+	for _, f := range adjust {
+		f(&host)
+	}
+	var err error
+	p.Link, err = newTier(t, o).Attach(host)
+	require.NoError(t, err)
+	t.Cleanup(func() { _ = p.Close() })
+	return p
+}
+
+func join(t *testing.T, addr string) *peer {
+	t.Helper()
+	return attach(t, optionsFor(t, addr)).caughtUp()
+}
+
+func (p *peer) caughtUp() *peer {
+	p.t.Helper()
+	require.Eventually(p.t, func() bool { return p.Sync(context.Background()) == nil }, ages, tick)
+	return p
+}
+
+func (p *peer) heard() []string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Clone(p.changed)
+}
+
+func (p *peer) start(r *request) *request {
+	r.Owner = make(chan struct{})
+	p.Acquire([]*request{r})
+	return r
+}
+
+func (p *peer) await(r *request, want tier.Outcome) *request {
+	p.t.Helper()
+	select {
+	case <-r.Owner.(chan struct{}):
+	case <-time.After(ages):
+		require.FailNow(p.t, "no answer")
+	}
+	require.Equal(p.t, want, r.Outcome)
+	return r
+}
+
+func (p *peer) ask(key string, want tier.Outcome) *request {
+	p.t.Helper()
+	return p.await(p.start(&request{Key: key}), want)
+}
+
+// fill reports whether the value was accepted.
+func (p *peer) fill(r *request, value string) bool {
+	r.Record = tier.Record[string]{Value: value, Expires: time.Now().Add(time.Hour)}
+	p.Fill([]*request{r})
+	return !r.Refused
+}
+
+func (p *peer) put(key, value string) {
+	p.t.Helper()
+	require.True(p.t, p.fill(p.ask(key, tier.Leased), value))
+}
+
+// fieldOf returns the name and content of the entry's field of one kind: "r" for a record, "l" for a lease.
+func fieldOf(t testing.TB, client *redis.Client, key, kind string) (name, content string) {
+	fields, err := client.HGetAll(context.Background(), entryName(key)).Result()
+	require.NoError(t, err)
+	for name, content := range fields {
+		if strings.HasPrefix(name, kind) {
+			return name, content
+		}
+	}
+	return "", ""
+}
+
+func awaitWaiter(t *testing.T, client *redis.Client, key string) {
+	t.Helper()
+	require.Eventually(t, func() bool {
+		_, lease := fieldOf(t, client, key, "l")
+		return strings.HasSuffix(lease, "w")
+	}, ages, tick)
+}
+
+// tap is a hook that sees the tier's calls, and can fail or hold them.
+type tap struct {
+	around atomic.Pointer[func(cmds []redis.Cmder, send func() error) error]
+}
+
+var errTapped = errors.New("cut by the test")
+
+func tapInto(client redis.UniversalClient) *tap {
+	hook := &tap{}
+	client.AddHook(hook)
+	return hook
+}
+
+func (h *tap) set(around func(cmds []redis.Cmder, send func() error) error) { h.around.Store(&around) }
+
+func (h *tap) cut() {
+	h.set(func([]redis.Cmder, func() error) error { return errTapped })
+}
+
+func (h *tap) heal() { h.around.Store(nil) }
+
+func (h *tap) DialHook(next redis.DialHook) redis.DialHook          { return next }
+func (h *tap) ProcessHook(next redis.ProcessHook) redis.ProcessHook { return next }
+
+func (h *tap) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return func(ctx context.Context, cmds []redis.Cmder) error {
+		if around := h.around.Load(); around != nil && strings.HasPrefix(cmds[0].Name(), "eval") {
+			return (*around)(cmds, func() error { return next(ctx, cmds) })
+		}
+		return next(ctx, cmds)
+	}
+}
+
+func onLog(cmds []redis.Cmder) bool { return cmds[0].Args()[3] == logName }
+
+// record keeps the arguments of the calls that ran, and returns a function that takes them.
+func (h *tap) record(which func([]redis.Cmder) bool) func() [][]any {
+	var mu sync.Mutex
+	var calls [][]any
+	h.set(func(cmds []redis.Cmder, send func() error) error {
+		err := send()
+		if err == nil && which(cmds) {
+			mu.Lock()
+			defer mu.Unlock()
+			calls = append(calls, cmds[0].Args())
+		}
+		return err
+	})
+	return func() [][]any {
+		mu.Lock()
+		defer mu.Unlock()
+		taken := calls
+		calls = nil
+		return taken
+	}
+}

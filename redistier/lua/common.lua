@@ -1,0 +1,27 @@
+-- Every script begins with this text, and every reply with the server's time.
+-- Lua prints big numbers with an exponent, so times cross as strings of digits.
+local clock = redis.call('TIME')
+local micros = clock[1] .. string.sub('00000' .. clock[2], -6)
+local now = tonumber(string.sub(micros, 1, -4))
+local reply = {micros}
+
+local function digits(millis)
+  return string.format('%014.0f', millis)
+end
+
+local function expire(key, millis)
+  redis.call('PEXPIRE', key, string.format('%.0f', millis))
+end
+
+-- read runs a command that returns a list. A key of the wrong type is garbage, and is removed.
+local function read(command, key, ...)
+  local result = redis.pcall(command, key, ...)
+  if result.err then
+    if not string.find(result.err, 'WRONGTYPE', 1, true) then
+      error(result)
+    end
+    redis.call('DEL', key)
+    return {}
+  end
+  return result
+end

@@ -1,0 +1,51 @@
+-- ARGV: shape, channel, term of a lease; then for each key a verb (1), a token (24), and
+--   for E (end the lease) nothing, for R (renew) the time of grant (16), for F (fill) that and the record.
+-- Answers: Y if the lease stood, else N.
+local recordField, leaseField = 'r' .. ARGV[1], 'l' .. ARGV[1]
+local channel, term = ARGV[2], tonumber(ARGV[3])
+
+-- tidy drops lapsed fields, which other shapes may have left, and lets the entry expire with its last field.
+local function tidy(key)
+  local fields, last = redis.call('HGETALL', key), 0
+  for i = 1, #fields, 2 do
+    local ends = lapses(fields[i + 1])
+    if string.sub(fields[i], 1, 1) == 'l' then
+      ends = ends + MINUTE
+    end
+    if ends <= now then
+      redis.call('HDEL', key, fields[i])
+    end
+    last = math.max(last, ends)
+  end
+  if last > now then
+    expire(key, math.min(last - now, WEEK))
+  end
+end
+
+local function settle(key, order)
+  local verb, lease = string.sub(order, 1, 1), read('HMGET', key, leaseField)[1]
+  local stands = lease and tokenOf(lease) == string.sub(order, 2, 25)
+  if not stands or (verb ~= 'E' and grantOf(lease) ~= string.sub(order, 26, 41)) then
+    -- The client repeats a call whose reply was lost.
+    return verb == 'F' and redis.call('HGET', key, recordField) == string.sub(order, 42)
+  end
+  if verb == 'R' then
+    store(key, leaseField, digits(now + term) .. string.sub(lease, 15))
+    outlive(key, term)
+    return true
+  end
+  if verb == 'F' then
+    store(key, recordField, string.sub(order, 42))
+  end
+  redis.call('HDEL', key, leaseField)
+  tidy(key)
+  if string.sub(lease, 79) == 'w' then
+    redis.pcall('PUBLISH', channel, key)
+  end
+  return true
+end
+
+for i = 1, #KEYS do
+  reply[i + 1] = settle(KEYS[i], ARGV[i + 3]) and 'Y' or 'N'
+end
+return reply

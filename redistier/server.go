@@ -1,0 +1,216 @@
+package redistier
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"runtime"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+	"golang.org/x/time/rate"
+
+	"github.com/levee/levee/internal/safe"
+)
+
+var (
+	errTimeout = errors.New("no reply within Options.Timeout")
+	errClosed  = errors.New("redistier: the cache is closed")
+)
+
+const (
+	// firstCallFactor stretches the timeout of a call that has to resolve, dial and shake hands first.
+	firstCallFactor = 10
+	// probeGrace is how long a probe that timed out may go on, so that a slow handshake still leaves a connection.
+	probeGrace = 5 * time.Second
+	// turns is how often a waiting goroutine must get to run before a timeout counts.
+	turns = 5
+
+	minRetry, maxRetry = 20 * time.Millisecond, 500 * time.Millisecond
+)
+
+// urgency says how a call treats a server that is taken for dead.
+type urgency uint8
+
+const (
+	routine   urgency = iota // fails at once
+	probe                    // is sent, and its success revives the server
+	firstCall                // a probe that may have to connect
+)
+
+// server is Redis as the tier sees it: every call is bounded in time, and none but probes go to a dead server.
+type server struct {
+	client  redis.UniversalClient
+	timeout time.Duration
+	logger  *slog.Logger
+	ctx     context.Context // ends calls that were given up
+	cancel  context.CancelFunc
+
+	// patientAtFirst makes the first call a firstCall. onChange is told when the server dies or revives.
+	patientAtFirst bool
+	onChange       func(down bool)
+
+	tried     atomic.Bool
+	outage    atomic.Pointer[error] // why the server is taken for dead
+	oneSlot   atomic.Bool           // any keys may share a script
+	replies   atomic.Uint64
+	errors    atomic.Uint64
+	warnReply rate.Sometimes
+	warnCodec rate.Sometimes
+}
+
+func newServer(client redis.UniversalClient, timeout time.Duration, logger *slog.Logger) *server {
+	s := &server{client: client, timeout: timeout, logger: logger, onChange: func(bool) {}}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.warnReply.Interval, s.warnCodec.Interval = time.Minute, time.Minute
+	_, single := client.(*redis.Client)
+	s.oneSlot.Store(single)
+	return s
+}
+
+// down returns the cause of the outage, or nil.
+func (s *server) down() error {
+	if cause := s.outage.Load(); cause != nil {
+		return *cause
+	}
+	return nil
+}
+
+func (s *server) markDown(cause error) {
+	if s.outage.Swap(&cause) == nil {
+		s.onChange(true)
+		s.log(slog.LevelWarn, "levee: Redis is unavailable; reads go on without it", "error", cause)
+	}
+}
+
+func (s *server) markUp() {
+	if s.outage.Swap(nil) != nil {
+		s.onChange(false)
+		s.log(slog.LevelInfo, "levee: Redis is back")
+	}
+}
+
+// log keeps a handler that panics or ends its goroutine away from the tier's own.
+func (s *server) log(level slog.Level, message string, attrs ...any) {
+	eachGuarded(1, func(int) error {
+		s.logger.Log(context.Background(), level, message, attrs...)
+		return nil
+	}, func(int, error) {})
+}
+
+// codecFailed logs only the type of the error, whose text may quote a key or a value.
+func (s *server) codecFailed(what string, err error) {
+	s.errors.Add(1)
+	s.warnCodec.Do(func() {
+		cause := fmt.Sprintf("%T", err)
+		if errors.Is(err, errKeyTooLong) || errors.Is(err, errCorrupt) {
+			cause = err.Error()
+		}
+		s.log(slog.LevelWarn, "levee: the Redis tier cannot "+what, "error", cause)
+	})
+}
+
+// call runs fn on a goroutine of its own, since go-redis lets no context interrupt a read. After an error fn may still
+// be running, so the caller must not touch what fn writes.
+func (s *server) call(u urgency, fn func(context.Context) error) error {
+	if err := s.down(); err != nil && u == routine {
+		return err
+	}
+	if s.patientAtFirst && !s.tried.Swap(true) {
+		u = firstCall
+	}
+	err := s.attempt(u, fn)
+	if err == nil {
+		s.replies.Add(1)
+		if u != routine {
+			s.markUp()
+		}
+		return nil
+	}
+	s.errors.Add(1)
+	var refusal redis.Error
+	if !errors.As(err, &refusal) {
+		err = fmt.Errorf("redistier: Redis is unreachable: %w", err)
+		s.markDown(err)
+		return err
+	}
+	// The reply to an unknown command quotes its arguments.
+	text, _, _ := strings.Cut(refusal.Error(), ", with args")
+	err = errors.New("redistier: Redis refused a call: " + text)
+	s.warnReply.Do(func() { s.log(slog.LevelWarn, "levee: a Redis call failed", "error", err) })
+	return err
+}
+
+func (s *server) attempt(u urgency, fn func(context.Context) error) error {
+	limit := s.timeout
+	if u == firstCall {
+		limit *= firstCallFactor
+	}
+	ctx, cancel := context.WithCancel(s.ctx)
+	var err error
+	done := make(chan struct{})
+	replies := s.replies.Load()
+	go safe.Finally("a hook of the Redis client", func() error { return fn(ctx) }, func(result error) {
+		err = result
+		cancel()
+		close(done)
+	})
+	// A server that answers other calls is alive: this one may have queued for a connection.
+	if s.await(done, limit) || s.replies.Load() != replies && s.await(done, limit) {
+		return err
+	}
+	if u == routine {
+		cancel()
+	} else {
+		grace := time.AfterFunc(probeGrace, cancel)
+		context.AfterFunc(ctx, func() { grace.Stop() })
+	}
+	return errTimeout
+}
+
+// await reports whether done was closed within limit. Time in which this process could not run is not the server's
+// fault, so the limit is spent in parts, each followed by a trip to the back of the scheduler's queue, where the
+// goroutine that reads the reply waits too.
+func (s *server) await(done <-chan struct{}, limit time.Duration) bool {
+	timer := time.NewTimer(limit / turns)
+	defer timer.Stop()
+	for range turns {
+		select {
+		case <-done:
+			return true
+		case <-s.ctx.Done():
+			return false
+		case <-timer.C:
+		}
+		runtime.Gosched()
+		timer.Reset(limit / turns)
+	}
+	return isClosed(done)
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+// nudge wakes the reader of c, which has room for one signal.
+func nudge(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// retryPause is the wait after some failures in a row. Its jitter keeps a fleet from returning all at once.
+func retryPause(failures int) time.Duration {
+	pause := min(minRetry<<min(failures, 8), maxRetry)
+	return pause/2 + rand.N(pause/2) //nolint:gosec // jitter
+}
