@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/levee/levee"
 	"github.com/levee/levee/internal/redistest"
 	"github.com/levee/levee/internal/tier"
 )
@@ -100,4 +101,50 @@ func TestLogIsBounded(t *testing.T) {
 		return 1`, []string{logName}).Err())
 	require.NoError(t, a.Write([]string{"k"}))
 	assert.InDelta(t, 10_100, admin.XLen(t.Context(), logName).Val(), 100)
+}
+
+// These bytes were stored by the first release. If they become unreadable, the layout needs a new version.
+func TestLayoutVersion1(t *testing.T) {
+	type user struct {
+		ID   int64
+		Name string
+	}
+	const (
+		generation = "17988734325709421dd03406"
+		field      = "r32588c164db77491"
+		beginning  = generation + "f0d376016535515262d1286c\xb4\xd7\xa2n"
+		writeOf9   = generation + "f0d37601653551523e73c906\x019\xd27{\xe2"
+	)
+	addr, ctx := redistest.NewAddr(t), t.Context()
+	admin := dial(t, addr)
+	for _, command := range [][]any{
+		{"XADD", "p:levee1:log", "1-0", "n", beginning},
+		{"HSET", "p:levee1:k:42", field, "04952473432576" + generation + "04952473432576\x00F\xfc\xaaO\x92*\xa3Ada"},
+		{"HSET", "p:levee1:k:7", field, "04952473432577" + generation + "04952473432577\x01F\x89L\xba"},
+	} {
+		require.NoError(t, admin.Do(ctx, command...).Err())
+	}
+	c, loads := cacheOf(t, addr, "", func(id int64) user { return user{ID: id} })
+	assert.Equal(t, user{42, "Ada"}, mustGet(t, c, 42))
+	_, err := c.Get(ctx, 7)
+	require.ErrorIs(t, err, levee.ErrNotFound)
+	assert.Zero(t, loads.Load())
+
+	mustGet(t, c, 9)
+	require.NoError(t, admin.Do(ctx, "XADD", "p:levee1:log", "2-0", "n", writeOf9).Err())
+	awaitDrop(t, c, 9)
+	_, kept := c.Peek(42)
+	assert.True(t, kept, "the notice was understood")
+}
+
+// Processes of other releases read these fields while they are in use.
+func TestLayoutVersion1OfLeasesAndWrites(t *testing.T) {
+	addr := redistest.NewAddr(t)
+	a, admin := join(t, addr), dial(t, addr)
+	require.NoError(t, a.Write([]string{"k"}))
+	a.ask("k", tier.Leased)
+	name, lease := fieldOf(t, admin, "k", "l")
+	assert.Regexp(t, `^l[0-9a-f]{16}$`, name)
+	assert.Regexp(t, `^\d{14}\d{16}[0-9a-f]{8}[0-9a-f]{24}\d{16}-$`, lease)
+	assert.Regexp(t, `^\d{14}\d{16}$`, admin.HGet(t.Context(), entryName("k"), "w").Val())
 }

@@ -220,3 +220,17 @@ func (h *tap) record(which func([]redis.Cmder) bool) func() [][]any {
 		return taken
 	}
 }
+
+// holdLog keeps the client's calls on the log from being sent, until the result is called.
+func (h *tap) holdLog(t *testing.T) (release func()) {
+	open := make(chan struct{})
+	h.set(func(cmds []redis.Cmder, send func() error) error {
+		if onLog(cmds) {
+			<-open
+		}
+		return send()
+	})
+	release = sync.OnceFunc(func() { close(open) })
+	t.Cleanup(release)
+	return release
+}
