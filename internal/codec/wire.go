@@ -89,13 +89,21 @@ func (d *decoder) arrayHeader(want int) {
 
 // read takes one item with a function of msgp's. After a failure it returns zero.
 func read[T any](d *decoder, next func([]byte) (T, []byte, error)) T {
-	item, rest, err := next(d.in)
-	if d.require(err == nil); d.err != nil {
-		var zero T
-		return zero
+	if d.err == nil && !claimsGigabytes(d.in) {
+		if item, rest, err := next(d.in); err == nil {
+			d.in = rest
+			return item
+		}
 	}
-	d.in = rest
-	return item
+	d.fail(errCorrupt)
+	var zero T
+	return zero
+}
+
+// claimsGigabytes finds a string or bytes of 2 GiB or more, whose length makes msgp panic on a 32-bit machine.
+func claimsGigabytes(in []byte) bool {
+	const str32, bin32 = 0xdb, 0xc6
+	return len(in) > 1 && (in[0] == str32 || in[0] == bin32) && in[1] >= 0x80
 }
 
 // orNil writes the zero value as nil, and leaves every other value to c, one level down.
