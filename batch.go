@@ -31,7 +31,7 @@ func (c *Cache[K, V]) runCall(call *admit.Call) {
 // load runs all the user code of a call, so that the guard's timeout covers it.
 func (c *Cache[K, V]) load(call *admit.Call, outcomes []outcome[K, V]) error {
 	for _, ticket := range call.Tickets {
-		flightOf[K, V](ticket).begun.Store(true)
+		flightOf[K, V](ticket).begin()
 	}
 	ctx := c.loadContext(call)
 	var err error

@@ -81,8 +81,11 @@ func (e *edit[K, V]) land(f *flight[K, V], o *outcome[K, V]) {
 		e.failures = assign(c.failures, e.key, e.hash, c.failureEntry(f, o.err))
 		e.unclaim()
 	default:
-		if until := e.shard.lag.until(e.hash); until > 0 && o.source == SourceOrigin && o.began < until {
-			o.life = lagging(o.life, until)
+		if f.lag.until > 0 && o.source == SourceOrigin && o.began < f.lag.until {
+			o.life = lagging(o.life, f.lag.until)
+			if f.lag.vague {
+				o.ttl = 0
+			}
 		}
 		e.publish(o)
 	}

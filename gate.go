@@ -162,6 +162,7 @@ func (c *Cache[K, V]) gateID(key K, hash uint64) uint64 {
 // teachGate tells the gate what the origin said of a key.
 func (c *Cache[K, V]) teachGate(f *flight[K, V], absent bool) {
 	switch {
+	case c.gate == nil:
 	case absent && f.verdict == vouched:
 		c.counts.Inc(countFalsePositive)
 	case !absent && (f.verdict == unsure || f.verdict == rechecked):

@@ -2,31 +2,40 @@ package levee
 
 import "github.com/levee/levee/internal/clock"
 
-// lagSlots in each shard make 65,536 in a cache: with 1,000 writes within ReplicaLag, 1.5% of other keys share a slot.
-const lagSlots = 1024
+// maxLagging writes in each generation of each shard make 262,144 in a cache.
+const maxLagging = 4096
 
-// lagTable remembers, for one shard, until when replicas may lack a write. Keys share slots, which keep the latest
-// time, so a crowded table errs only towards shorter lives.
+// lag is until when replicas may lack a key's last write.
+type lag struct {
+	until clock.Time
+	// vague says that the true time may be any earlier one, so a result from before until cannot be kept at all.
+	vague bool
+}
+
+// lagTable remembers a shard's recent writes, by hash. A generation is dropped whole once all of it has run out.
 type lagTable struct {
-	slots *[lagSlots]clock.Time // made by the first write
-	all   clock.Time
+	newer, older map[uint64]clock.Time
+	olderUntil   clock.Time
+	newerUntil   clock.Time
+	all          clock.Time // of the last Clear
+	overflow     clock.Time // of the last write that found no room
 }
 
-func (t *lagTable) mark(hash uint64, until clock.Time) {
-	if t.slots == nil {
-		t.slots = new([lagSlots]clock.Time)
+func (t *lagTable) mark(hash uint64, now, until clock.Time) {
+	if now >= t.olderUntil {
+		t.older, t.olderUntil, t.newer = t.newer, t.newerUntil, nil
 	}
-	slot := &t.slots[lagSlot(hash)]
-	*slot = max(*slot, until)
-}
-
-// until returns zero for a key that was never written.
-func (t *lagTable) until(hash uint64) clock.Time {
-	if t.slots == nil {
-		return t.all
+	if t.newer == nil {
+		t.newer = map[uint64]clock.Time{}
 	}
-	return max(t.all, t.slots[lagSlot(hash)])
+	if _, known := t.newer[hash]; !known && len(t.newer) == maxLagging {
+		t.overflow = until
+		return
+	}
+	t.newer[hash], t.newerUntil = until, until
 }
 
-// lagSlot takes bits from the middle, which do not choose the shard.
-func lagSlot(hash uint64) uint64 { return hash >> 24 % lagSlots }
+func (t *lagTable) of(hash uint64) lag {
+	until := max(t.all, t.newer[hash], t.older[hash])
+	return lag{max(until, t.overflow), t.overflow > until}
+}

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/levee/levee/internal/admit"
+	"github.com/levee/levee/internal/clock"
 	"github.com/levee/levee/internal/tier"
 )
 
@@ -28,21 +29,20 @@ type flight[K comparable, V any] struct {
 	hash    uint64
 	ticket  admit.Ticket
 	starter *starter // nil without LoadContext, or if no request started the flight
-	// begun is set before the flight asks the tier or the loader. Until then its result will be newer than any write.
-	begun   atomic.Bool
+	phase   atomic.Int32
 	verdict verdict
 	refresh bool
 
 	// Under the shard lock.
-	parked    bool
-	overtaken bool // by a write: it answers those who joined, and takes no more
-	discard   bool // its result is not to be stored
-	wanted    bool // it runs even if nobody waits
-	urgent    bool // it has a caller's priority
-	landed    bool
-	waiters   int32
-	next      *flight[K, V]
-	lease     *tier.Request[K, V] // set, before the ticket is submitted, if the flight holds the tier's lease
+	parked  bool
+	lag     lag
+	discard bool // its result is not to be stored
+	wanted  bool // it runs even if nobody waits
+	urgent  bool // it has a caller's priority
+	landed  bool
+	waiters int32
+	next    *flight[K, V]
+	lease   *tier.Request[K, V] // set, before the ticket is submitted, if the flight holds the tier's lease
 
 	// Set before done is closed.
 	source Source // zero if the flight failed
@@ -51,12 +51,26 @@ type flight[K comparable, V any] struct {
 	done   chan struct{}
 }
 
+// The phases of a flight.
+const (
+	// phaseWaiting is before the flight asks the tier or the loader. Its result will be newer than any write so far.
+	phaseWaiting = iota
+	phaseBegun
+	// phaseOvertaken is after a write: the flight answers those who joined, and takes no more.
+	phaseOvertaken
+)
+
+func (f *flight[K, V]) begin() { f.phase.CompareAndSwap(phaseWaiting, phaseBegun) }
+
+// Rewind implements admit.Job.
+func (f *flight[K, V]) Rewind() bool { return f.phase.CompareAndSwap(phaseBegun, phaseWaiting) }
+
 // current returns the flight of the key that a caller may join, if any, and the number of its others.
 func (e *edit[K, V]) current() (joinable *flight[K, V], overtaken int) {
 	for f := e.shard.flights.first(e.hash); f != nil; f = f.next {
 		switch {
 		case f.hash != e.hash || f.key != e.key:
-		case f.overtaken:
+		case f.phase.Load() == phaseOvertaken:
 			overtaken++
 		default:
 			joinable = f
@@ -77,16 +91,19 @@ func (e *edit[K, V]) flight(by *starter, background bool) (f *flight[K, V], isNe
 	f.parked, f.urgent = overtaken >= maxFlights, !background
 	f.ticket.Job, f.ticket.ID, f.ticket.Background = f, e.hash, background
 	f.ticket.Limit = c.lastFailure(e.key, e.hash).batchLimit
+	if c.opts.ReplicaLag > 0 {
+		f.lag = e.shard.lag.of(e.hash)
+	}
 	e.shard.flights.add(f)
 	return f, true
 }
 
-// fence applies a write to a flight of its key.
-func (f *flight[K, V]) fence(stored bool) {
-	if f.begun.Load() {
-		f.overtaken = true
-	}
-	f.discard = f.discard || f.overtaken || stored
+// fence applies a write to a flight of its key. stored says that the write left a value, which the flight is not to
+// replace.
+func (f *flight[K, V]) fence(stored bool, lagUntil clock.Time) {
+	overtaken := f.phase.CompareAndSwap(phaseBegun, phaseOvertaken)
+	f.discard = f.discard || overtaken || stored
+	f.lag = lag{until: lagUntil}
 }
 
 // launch sends new flights on their way, together so that they can share a batch.

@@ -42,7 +42,7 @@ func (c *Cache[K, V]) witness(key K, hash uint64) {
 	e := c.lock(key, hash)
 	started := e.reload(nil, 0)
 	if started != nil {
-		started.ticket.Witness, started.ticket.Background, started.urgent = true, false, true
+		started.ticket.Witness = true
 	}
 	e.unlock()
 	if started != nil {

@@ -56,7 +56,7 @@ func (c *Cache[K, V]) askTier(flights []*flight[K, V]) {
 	}
 	requests := make([]*tier.Request[K, V], len(flights))
 	for i, f := range flights {
-		f.begun.Store(true)
+		f.begin()
 		requests[i] = &tier.Request[K, V]{Key: f.key, Refresh: f.refresh, Owner: f}
 	}
 	c.link.Acquire(requests)
@@ -75,6 +75,9 @@ func (c *Cache[K, V]) tierAnswered(requests []*tier.Request[K, V]) {
 		dropped := f.dropIf(func() bool {
 			if request.Outcome == tier.Leased {
 				f.lease = request
+			}
+			if !f.Rewind() {
+				f.ticket.Limit = 1 // or it could share a batch with its successor
 			}
 			return f.unwanted()
 		})

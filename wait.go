@@ -1,6 +1,7 @@
 package levee
 
 import (
+	"errors"
 	"time"
 
 	"github.com/levee/levee/internal/admit"
@@ -105,6 +106,9 @@ func (f *flight[K, V]) hasLanded() bool {
 
 // accept answers with the result of a flight that has landed. It returns false if the read must board again.
 func (c *Cache[K, V]) accept(q *request, r *read[K, V], f *flight[K, V]) (answered bool) {
+	if errors.Is(f.err, admit.ErrSuperseded) {
+		return c.reconsult(q, r)
+	}
 	if f.source == 0 {
 		c.degrade(q, r, f.err)
 		return true

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"slices"
+
+	"github.com/levee/levee/internal/clock"
 )
 
 var errInvalidKey = errors.New("levee: Options.ValidKey refuses the key")
@@ -114,13 +116,16 @@ func (c *Cache[K, V]) write(key K, hash uint64, o *outcome[K, V], pending *pendi
 	for _, other := range s.sets {
 		other.overtaken = other.overtaken || other.hash == hash
 	}
+	var lagUntil clock.Time
+	if c.opts.ReplicaLag > 0 {
+		now := c.clock.Now()
+		lagUntil = now.Add(c.opts.ReplicaLag)
+		s.lag.mark(hash, now, lagUntil)
+	}
 	for f := s.flights.first(hash); f != nil; f = f.next {
 		if f.hash == hash && f.key == key {
-			f.fence(o.ttl > 0)
+			f.fence(o.ttl > 0, lagUntil)
 		}
-	}
-	if c.opts.ReplicaLag > 0 {
-		s.lag.mark(hash, c.clock.Now().Add(c.opts.ReplicaLag))
 	}
 	e.publish(o)
 	e.schedulePin(0)
@@ -146,12 +151,12 @@ func (c *Cache[K, V]) reset(fleet bool) {
 	}
 	// The flights go first: one that landed after the stores were cleared would stay.
 	c.eachShard(func(s *shard[K, V]) {
-		s.flights.each(func(f *flight[K, V]) { f.fence(false) })
-		for _, pending := range s.sets {
-			pending.overtaken = true
-		}
 		if c.opts.ReplicaLag > 0 {
 			s.lag = lagTable{all: c.clock.Now().Add(c.opts.ReplicaLag)}
+		}
+		s.flights.each(func(f *flight[K, V]) { f.fence(false, s.lag.all) })
+		for _, pending := range s.sets {
+			pending.overtaken = true
 		}
 	})
 	c.values.Clear()

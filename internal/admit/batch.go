@@ -7,6 +7,9 @@ import (
 )
 
 func (l *Lane) limit(ticket *Ticket) int {
+	if ticket.Witness {
+		return 1
+	}
 	if ticket.Limit > 0 {
 		return min(int(ticket.Limit), l.cfg.MaxBatch)
 	}
@@ -57,12 +60,12 @@ func (c *Call) halveLimits() {
 // requeue returns the tickets of a failed batch to the front of their queues.
 func (t *turn) requeue(call *Call) {
 	for _, ticket := range call.Tickets {
-		q := &call.lane.callers
-		if ticket.Background && !ticket.urged {
-			q = &call.lane.background
+		if !ticket.Job.Rewind() {
+			t.fail(ticket, ErrSuperseded)
+			continue
 		}
 		ticket.at = min(max(ticket.at, t.now.Add(-t.cfg.MaxWait/2)), t.now)
-		t.enqueue(q, ticket)
+		t.enqueue(call.lane.queueFor(ticket), ticket)
 	}
 }
 

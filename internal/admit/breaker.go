@@ -129,7 +129,7 @@ func (t *turn) tendBreaker() {
 func (t *turn) probeAndRefuse() {
 	b := &t.breaker
 	for _, lane := range slices.Backward(t.waiting) {
-		for _, q := range [...]*queue{&lane.callers, &lane.background} {
+		for _, q := range [...]*queue{&lane.witnesses, &lane.callers, &lane.background} {
 			if q.Len() > 0 && b.probe == nil && t.now >= b.nextProbe && t.busy < t.cfg.MaxLoads &&
 				(q.head().Witness || !b.witnessTurn(t.now)) && t.mayStart() {
 				b.probe = t.takeBatch(q)

@@ -27,8 +27,14 @@ func (t *turn) dispatch() {
 	}
 }
 
-// nextQueue returns the queue whose head should start now: callers before background work, and then the oldest.
+// nextQueue returns the queue whose head should start now: a witness, then callers, then background work, and among
+// equals the oldest.
 func (t *turn) nextQueue() *queue {
+	for _, lane := range t.waiting {
+		if lane.witnesses.Len() > 0 {
+			return &lane.witnesses
+		}
+	}
 	if q := t.oldestReady(func(l *Lane) *queue { return &l.callers }); q != nil {
 		return q
 	}

@@ -22,6 +22,8 @@ var (
 	ErrOverloaded = errors.New("levee: the origin is overloaded")
 	// ErrClosed is levee.ErrClosed.
 	ErrClosed = errors.New("levee: the cache is closed")
+	// ErrSuperseded fails a job that could not be rewound. Its waiters should ask again.
+	ErrSuperseded = errors.New("levee: the load was superseded")
 
 	errNoRoom      = fmt.Errorf("%w: the load cannot start within MaxWait", ErrOverloaded)
 	errBreakerOpen = fmt.Errorf("%w: the breaker is open", ErrOverloaded)

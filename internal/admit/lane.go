@@ -25,20 +25,20 @@ type Lane struct {
 	cfg   LaneConfig
 
 	// Under guard.mu.
-	callers, background queue
-	running             int           // calls that have not ended or timed out
-	unreturned          int           // calls whose loaders have not returned
-	usual               time.Duration // a moving average of call durations, once stats.Calls > 0
-	lastBackground      clock.Time    // when the last call of background work began
-	retries             retryBudget
-	stats               Stats
-	drained             chan struct{} // made by Close, and closed when unreturned is zero
+	witnesses, callers, background queue
+	running                        int           // calls that have not ended or timed out
+	unreturned                     int           // calls whose loaders have not returned
+	usual                          time.Duration // a moving average of call durations, once stats.Calls > 0
+	lastBackground                 clock.Time    // when the last call of background work began
+	retries                        retryBudget
+	stats                          Stats
+	drained                        chan struct{} // made by Close, and closed when unreturned is zero
 }
 
 // Join opens a lane.
 func (g *Guard) Join(cfg LaneConfig) *Lane {
 	l := &Lane{guard: g, cfg: cfg, lastBackground: -clock.Time(backgroundSpread)}
-	l.callers.lane, l.background.lane = l, l
+	l.witnesses.lane, l.callers.lane, l.background.lane = l, l, l
 	t := g.lock()
 	defer t.unlock()
 	g.lanes = append(g.lanes, l)
@@ -48,7 +48,7 @@ func (g *Guard) Join(cfg LaneConfig) *Lane {
 	return l
 }
 
-func (l *Lane) queued() int  { return l.callers.Len() + l.background.Len() }
+func (l *Lane) queued() int  { return l.witnesses.Len() + l.callers.Len() + l.background.Len() }
 func (l *Lane) closed() bool { return l.drained != nil }
 
 // Submit queues tickets together, so that they can share a batch. Each ends in a call to Run or to its job's Fail,
@@ -59,27 +59,30 @@ func (l *Lane) Submit(tickets ...*Ticket) {
 	for _, ticket := range tickets {
 		t.sequence++
 		ticket.at, ticket.sequence = t.now, t.sequence
-		switch {
+		switch q := l.queueFor(ticket); {
 		case l.closed():
 			t.fail(ticket, ErrClosed)
-		case ticket.Witness:
-			ticket.Limit, ticket.sequence = 1, 0
-			for _, other := range t.waiting {
-				if head := other.callers.head(); head != nil {
-					ticket.at = min(ticket.at, head.at)
-				}
-			}
-			t.enqueue(&l.callers, ticket)
-		case l.queued() >= maxQueued:
+		case q == &l.witnesses:
+			t.enqueue(q, ticket)
+		case l.queued() >= maxQueued, q == &l.callers && ticket.sponsors == 0 && t.hopeless(l):
 			t.shed(l, ticket, errNoRoom)
-		case ticket.Background && !ticket.urged:
+		case q == &l.background:
 			ticket.at = t.now.Add(l.gatherFor(ticket.Slack))
-			t.enqueue(&l.background, ticket)
-		case ticket.sponsors == 0 && t.hopeless(l):
-			t.shed(l, ticket, errNoRoom)
+			t.enqueue(q, ticket)
 		default:
-			t.enqueue(&l.callers, ticket)
+			t.enqueue(q, ticket)
 		}
+	}
+}
+
+func (l *Lane) queueFor(ticket *Ticket) *queue {
+	switch {
+	case !ticket.Background || ticket.urged:
+		return &l.callers
+	case ticket.Witness:
+		return &l.witnesses
+	default:
+		return &l.background
 	}
 }
 
@@ -93,7 +96,7 @@ func (l *Lane) Urge(ticket *Ticket) {
 	t := l.guard.lock()
 	defer t.unlock()
 	ticket.urged = true
-	if ticket.queue == &l.background {
+	if ticket.queue != nil && ticket.queue != &l.callers {
 		t.dequeue(ticket)
 		ticket.at = t.now
 		t.enqueue(&l.callers, ticket)
@@ -121,7 +124,7 @@ func (l *Lane) Close() (drained <-chan struct{}) {
 	if l.unreturned == 0 {
 		close(l.drained)
 	}
-	for _, ticket := range slices.Concat(l.callers.tickets, l.background.tickets) {
+	for _, ticket := range slices.Concat(l.witnesses.tickets, l.callers.tickets, l.background.tickets) {
 		t.dequeue(ticket)
 		t.fail(ticket, ErrClosed)
 	}

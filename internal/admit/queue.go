@@ -12,6 +12,9 @@ import (
 type Job interface {
 	// Fail ends a job that was refused, or whose call timed out or was closed. No lock is held.
 	Fail(err error)
+	// Rewind prepares a job whose call failed for another, and reports whether it can have one. It is called under the
+	// guard's lock.
+	Rewind() bool
 	// Rerun returns a function that submits the same key again as a Witness, and keeps nothing else of the job alive.
 	// Rerun itself is called under the guard's lock.
 	Rerun() func()
@@ -28,7 +31,7 @@ type Ticket struct {
 	Limit int32
 	// Background jobs go after all others.
 	Background bool
-	// Witness jobs test the origin for the breaker, alone and ahead of all others.
+	// Witness jobs are Background ones that test the origin for the breaker: alone, first, and however long that takes.
 	Witness bool
 
 	urged    bool
