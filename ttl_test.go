@@ -1,0 +1,249 @@
+package levee_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/levee/levee"
+)
+
+// fillers are the ways in which entries get into a cache.
+var fillers = map[string]func(ctx context.Context, c *cache, keys []int) error{
+	"Get": func(ctx context.Context, c *cache, keys []int) (err error) {
+		for _, key := range keys {
+			_, failure := c.Get(ctx, key)
+			err = errors.Join(err, failure)
+		}
+		return err
+	},
+	"GetMany": func(ctx context.Context, c *cache, keys []int) error { _, err := c.GetMany(ctx, keys); return err },
+	"Warm":    func(ctx context.Context, c *cache, keys []int) error { return c.Warm(ctx, keys) },
+	"Set": func(ctx context.Context, c *cache, keys []int) (err error) {
+		for _, key := range keys {
+			err = errors.Join(err, c.Set(ctx, key, row{key, 1}))
+		}
+		return err
+	},
+}
+
+type filler = func(context.Context, *cache, []int) error
+
+func TestTTLCountsFromTheStartOfTheLoaderCall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, db := single(t, exact(options{TTL: 10 * time.Second, Guard: slots(1)}))
+		db.takes(3 * time.Second)
+		startGet(t.Context(), c, 0)
+		get(t, c, 1) // queued for 3 s, then loading for 3 s
+		advance(7*time.Second - 1)
+		assert.Equal(t, 1, fresh(c, 1))
+		advance(1)
+		assert.Zero(t, fresh(c, 1))
+		db.write(1, 2)
+		assert.Equal(t, row{1, 2}, get(t, c, 1))
+	})
+}
+
+func TestLoadSlowerThanTheTTLAnswersAndIsNotServedAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, db := single(t, options{TTL: time.Second})
+		db.takes(2 * time.Second)
+		get(t, c, 1)
+		db.write(1, 2)
+		assert.Equal(t, row{1, 2}, get(t, c, 1))
+	})
+}
+
+func TestExpiryIsExactInABusyCache(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for _, ttl := range []time.Duration{time.Millisecond, time.Second, time.Second + time.Millisecond, time.Minute} {
+			c, db := single(t, exact(options{TTL: ttl}))
+			get(t, c, 1)
+			db.write(1, 2)
+			for _, step := range []time.Duration{ttl - 1, 1} {
+				for range 5000 {
+					require.Equal(t, 1, must(c.Get(t.Context(), 1)).Version)
+				}
+				time.Sleep(step)
+			}
+			assert.Equal(t, row{1, 2}, get(t, c, 1), "TTL %v", ttl)
+		}
+	})
+}
+
+func TestJitterSpreadsEveryLifetimeEvenly(t *testing.T) {
+	each(t, fillers, func(t *testing.T, fill filler) {
+		keys := span(0, 2000)
+		for _, tc := range []struct {
+			o        options
+			shortest time.Duration
+		}{
+			{options{TTL: 100 * time.Second}, 80 * time.Second},
+			{options{TTL: 100 * time.Second, Jitter: 0.6}, 40 * time.Second},
+			{options{TTLFor: func(int, row) time.Duration { return 100 * time.Second }}, 80 * time.Second},
+		} {
+			c, _ := batched(t, tc.o)
+			require.NoError(t, fill(t.Context(), c, keys))
+			advance(tc.shortest - 1)
+			assert.Equal(t, 2000, fresh(c, keys...))
+			advance(1)
+			for quarter := 3; quarter >= 0; quarter-- {
+				advance((100*time.Second - tc.shortest) / 4)
+				assert.InDelta(t, 500*quarter, fresh(c, keys...), 150)
+			}
+			assert.Zero(t, fresh(c, keys...))
+		}
+	})
+}
+
+func TestNeverMeansNoExpiryAndNoRefresh(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, db := single(t, options{TTL: levee.Never, StaleIfError: levee.Never, StaleWhileRevalidate: levee.Never})
+		get(t, c, 1)
+		advance(100 * 365 * 24 * time.Hour)
+		assert.Equal(t, result{Value: row{1, 1}, Source: levee.SourceMemory}, lookup(t, c, 1))
+		assert.Equal(t, 1, db.count())
+	})
+}
+
+func TestTTLForReplacesTheTTL(t *testing.T) {
+	each(t, fillers, func(t *testing.T, fill filler) {
+		lives := []time.Duration{-1, 0, time.Second, time.Hour, levee.Never}
+		c, _ := batched(t, exact(options{TTL: time.Minute, TTLFor: func(_ int, r row) time.Duration { return lives[r.ID] }}))
+		require.NoError(t, fill(t.Context(), c, span(0, 5)))
+		assert.Equal(t, 3, c.Len())
+		for i, step := range []time.Duration{0, time.Second, time.Hour} {
+			advance(step)
+			assert.Equal(t, 3-i, fresh(c, span(0, 5)...))
+		}
+	})
+}
+
+func TestUncacheableValueRemovesTheOlderOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, db := single(t, options{Jitter: levee.Off, TTLFor: func(_ int, r row) time.Duration {
+			return time.Duration(2-r.Version) * 100 * time.Second
+		}})
+		getMany(t, c, []int{1, 2})
+		require.NoError(t, c.Set(t.Context(), 1, row{1, 2}))
+		db.write(2, 2)
+		advance(95 * time.Second)
+		get(t, c, 2)
+		synctest.Wait()
+		assert.Zero(t, fresh(c, 1, 2))
+	})
+}
+
+func TestReadInTheRefreshWindowReloadsInTheBackground(t *testing.T) {
+	type window struct {
+		fraction float64
+		opens    time.Duration
+	}
+	each(t, map[string]window{"default": {0, 90 * time.Second}, "0.3": {0.3, 70 * time.Second}, "0.8": {0.8, 20 * time.Second}},
+		func(t *testing.T, w window) {
+			c, db := single(t, options{TTL: 100 * time.Second, Jitter: levee.Off, RefreshAhead: w.fraction})
+			getMany(t, c, []int{1, 2, 3})
+			db.write(1, 2)
+			advance(w.opens - time.Second)
+			get(t, c, 1)
+			require.Equal(t, 3, db.count())
+			advance(2 * time.Second)
+			db.hold()
+			for range 10 {
+				assert.Equal(t, result{Value: row{1, 1}, Source: levee.SourceMemory}, lookup(t, c, 1))
+				assert.Len(t, getMany(t, c, []int{2}), 1)
+			}
+			db.release()
+			assert.ElementsMatch(t, []int{1, 2}, db.asked()[3:], "each once, and not the key that nobody read")
+			assert.Equal(t, row{1, 2}, get(t, c, 1))
+		})
+}
+
+func TestRefreshAheadOffNeverReloadsAFreshValue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, db := single(t, exact(options{TTL: time.Second}))
+		db.takes(400 * time.Millisecond)
+		get(t, c, 1)
+		advance(600*time.Millisecond - 1)
+		get(t, c, 1)
+		assert.Equal(t, 1, db.count())
+	})
+}
+
+func TestRefreshOutlivesTheRequestThatSetItOff(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, db := single(t, options{TTL: 100 * time.Second, Jitter: levee.Off})
+		get(t, c, 1)
+		db.takes(time.Second)
+		for version := 2; version <= 3; version++ {
+			db.write(1, version)
+			advance(95 * time.Second)
+			ctx, leave := leaving(t)
+			startGet(ctx, c, 1).succeeds(t)
+			leave()
+			advance(2 * time.Second)
+			assert.Equal(t, result{Value: row{1, version}, Source: levee.SourceMemory}, lookup(t, c, 1))
+		}
+	})
+}
+
+func TestSteadilyReadKeyNeverMakesAReaderWait(t *testing.T) {
+	each(t, loaders, func(t *testing.T, openWith opener) {
+		for _, load := range []time.Duration{time.Millisecond, 50 * time.Millisecond, 100 * time.Millisecond} {
+			c, db := openWith(t, options{TTL: 300 * time.Millisecond})
+			db.takes(load)
+			get(t, c, 1)
+			for range 5000 {
+				time.Sleep(2 * time.Millisecond)
+				require.Equal(t, levee.SourceMemory, must(c.Lookup(t.Context(), 1)).Source, "a load takes %v", load)
+			}
+		}
+	})
+}
+
+func TestRefreshNeverStartsBeforeHalfALife(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, db := single(t, options{TTL: 10 * time.Second, Jitter: levee.Off})
+		db.takes(4 * time.Second)
+		get(t, c, 1)
+		advance(time.Second - 1)
+		get(t, c, 1)
+		assert.Equal(t, 1, db.count())
+		advance(time.Second)
+		get(t, c, 1)
+		assert.Equal(t, 2, db.count())
+	})
+}
+
+func TestFailedRefreshesBackOffAndExtendNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, db := single(t, options{TTL: 100 * time.Second, Jitter: levee.Off, Guard: noBreaker()})
+		get(t, c, 1)
+		db.failWith(errDown)
+		advance(90 * time.Second)
+		for range 1000 {
+			get(t, c, 1)
+			advance(10 * time.Millisecond)
+		}
+		assert.InDelta(t, 7, db.count()-1, 5, "retries")
+		assert.ErrorIs(t, getErr(t, c, 1), errDown)
+	})
+}
+
+func TestRefreshThatFindsNoRowRemovesTheValue(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, db := single(t, options{TTL: 100 * time.Second, Jitter: levee.Off, StaleIfError: time.Hour})
+		get(t, c, 1)
+		db.write(1, 0)
+		advance(95 * time.Second)
+		get(t, c, 1)
+		synctest.Wait()
+		notFound(t, c, 1)
+		assert.Zero(t, c.Len())
+	})
+}
