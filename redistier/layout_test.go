@@ -26,7 +26,7 @@ func exercise(t *testing.T, o tierOptions, admin *redis.Client) {
 	b.ask("k", tier.Shared)
 	require.NoError(t, b.Write([]string{"k", "written"}))
 	a.Release(a.ask("k", tier.Leased))
-	require.NoError(t, admin.Del(t.Context(), o.Prefix+":levee1:log").Err())
+	require.NoError(t, admin.Set(t.Context(), o.Prefix+":levee1:log", "garbage", 0).Err())
 	require.NoError(t, a.caughtUp().Clear())
 	b.caughtUp().put("filled", "v")
 	b.ask("leased", tier.Leased)

@@ -4,18 +4,19 @@
 local recordField, leaseField = 'r' .. ARGV[1], 'l' .. ARGV[1]
 local channel, term = ARGV[2], tonumber(ARGV[3])
 
--- tidy drops lapsed fields, which other shapes may have left, and lets the entry expire with its last field.
-local function tidy(key)
+-- finish drops the lease, and lapsed fields that other shapes may have left. The entry expires with its last field.
+local function finish(key)
   local fields, last = redis.call('HGETALL', key), 0
   for i = 1, #fields, 2 do
     local ends = lapses(fields[i + 1])
     if string.sub(fields[i], 1, 1) == 'l' then
       ends = ends + MINUTE
     end
-    if ends <= now then
+    if ends <= now or fields[i] == leaseField then
       redis.call('HDEL', key, fields[i])
+    else
+      last = math.max(last, ends)
     end
-    last = math.max(last, ends)
   end
   if last > now then
     expire(key, math.min(last - now, WEEK))
@@ -37,8 +38,7 @@ local function settle(key, order)
   if verb == 'F' then
     store(key, recordField, string.sub(order, 42))
   end
-  redis.call('HDEL', key, leaseField)
-  tidy(key)
+  finish(key)
   if string.sub(lease, 79) == 'w' then
     redis.pcall('PUBLISH', channel, key)
   end
