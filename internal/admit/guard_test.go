@@ -49,6 +49,7 @@ func scripts(lanes int) *rapid.Generator[script] {
 	return rapid.Custom(func(t *rapid.T) script {
 		s := drawLoader(t, lane.Draw(t, "Lane"))
 		s.Arrives = millis(t, "Arrives", 60)
+		s.Superseded = pick(t, "Superseded", false, false, true)
 		s.Withdrawn = pick(t, "Withdrawn", 0, 0, 0, ms, 20*ms)
 		if s.Background = rapid.Bool().Draw(t, "Background"); s.Background {
 			s.Slack, s.Urged = pick(t, "Slack", 0, 20*ms, time.Hour), pick(t, "Urged", 0, 0, ms, 20*ms)
@@ -146,7 +147,7 @@ func (r *rig) checkCalls(t *rapid.T) {
 		}
 		require.LessOrEqual(t, len(c.jobs), r.lanes[c.lane].cfg.MaxBatch)
 		require.LessOrEqual(t, c.began, r.closed[c.lane], "a call began in a closed lane")
-		if first := c.jobs[0]; first.Background && first.Urged == 0 {
+		if first := c.jobs[0]; first.Background && first.Urged == 0 && !first.ticket.Witness {
 			r.checkNoCallerWaits(t, c.began)
 		}
 	}
@@ -165,7 +166,11 @@ func (r *rig) checkJob(t *rapid.T, j *job) {
 	if j.Background {
 		queued -= maxBackgroundGather
 	}
-	require.LessOrEqual(t, queued, r.cfg.MaxWait, "the time that job %d was queued", j.ticket.ID)
+	if j.ticket.Witness {
+		require.NotErrorIs(t, j.err, errNoRoom, "the witness was shed")
+	} else {
+		require.LessOrEqual(t, queued, r.cfg.MaxWait, "the time that job %d was queued", j.ticket.ID)
+	}
 
 	if j.parent != nil && r.limiter == nil && r.closed[0] > j.submitted && r.counts(j.parent, j.submitted) {
 		require.Equal(t, j.submitted, j.started, "a nested load waited for a slot")
@@ -185,6 +190,8 @@ func (r *rig) checkJob(t *rapid.T, j *job) {
 		require.GreaterOrEqual(t, j.ended, r.closed[j.Lane])
 	case errors.Is(j.err, errBreakerOpen):
 		require.NotZero(t, r.cfg.Cooldown, "there is no breaker")
+	case errors.Is(j.err, ErrSuperseded):
+		require.True(t, j.Superseded)
 	case errors.Is(j.err, errNoRoom), errors.Is(j.err, errWithdrawn):
 	default:
 		require.Contains(t, []error{nil, errLoader}, j.err)

@@ -22,6 +22,7 @@ type link struct {
 }
 
 func (l *link) Fail(err error) { l.err = err; close(l.done) }
+func (l *link) Rewind() bool   { return true }
 func (l *link) Rerun() func()  { return func() {} }
 
 func (l *link) submit() {

@@ -32,10 +32,11 @@ type script struct {
 	// Urged and Withdrawn count from the job's arrival; zero is never.
 	Urged, Withdrawn time.Duration
 
-	Takes   time.Duration
-	Deaf    bool // the loader ignores its context
-	Outcome Outcome
-	Nested  *script // what the loader loads first
+	Takes      time.Duration
+	Deaf       bool // the loader ignores its context
+	Outcome    Outcome
+	Superseded bool    // the job cannot be tried again
+	Nested     *script // what the loader loads first
 }
 
 // job is a script as it was played. Its times are under rig.mu.
@@ -61,9 +62,11 @@ func (j *job) Fail(err error) {
 	}
 }
 
+func (j *job) Rewind() bool { return !j.Superseded }
+
 func (j *job) Rerun() func() {
 	return func() {
-		witness := j.rig.newJob(script{Lane: j.Lane, Takes: j.Takes})
+		witness := j.rig.newJob(script{Lane: j.Lane, Takes: j.Takes, Background: true})
 		witness.ticket.ID, witness.ticket.Witness = j.ticket.ID, true
 		j.rig.lanes[j.Lane].Submit(&witness.ticket)
 	}
@@ -241,7 +244,7 @@ func (g *Guard) inOrder() error {
 		if lane.queued() > 0 != slices.Contains(g.waiting, lane) {
 			return errors.New("the list of waiting lanes is wrong")
 		}
-		for _, q := range []*queue{&lane.callers, &lane.background} {
+		for _, q := range []*queue{&lane.witnesses, &lane.callers, &lane.background} {
 			for i, ticket := range q.tickets {
 				if ticket.queue != q || int(ticket.index) != i || ticket.before(q.head()) {
 					return errors.New("a queue is out of order")
