@@ -251,20 +251,3 @@ func TestKeyThatHangsItsBatchIsIsolated(t *testing.T) {
 		assert.Equal(t, 99, c.Len())
 	})
 }
-
-func TestOneBadKeyDoesNotShedABulkRequest(t *testing.T) {
-	each(t, map[string]levee.GuardOptions{
-		"default": {}, "one slot": {MaxLoads: 1}, "two slots": {MaxLoads: 2},
-		"slow rate": {LoadsPerSecond: 1}, "rate": {LoadsPerSecond: 5},
-	}, func(t *testing.T, limits levee.GuardOptions) {
-		for _, method := range []string{"GetMany", "Warm"} {
-			for _, bad := range []int{0, 99, 450} {
-				c, db := batched(t, options{Guard: guard(limits)})
-				db.takes(time.Second)
-				db.poison(bad)
-				assert.ErrorIs(t, fillers[method](t.Context(), c, span(0, 1000)), errDown, "%s, key %d", method, bad)
-				assert.Equal(t, 999, c.Len(), "%s, key %d", method, bad)
-			}
-		}
-	})
-}

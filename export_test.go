@@ -21,3 +21,6 @@ func (g *Guard) SlotsInUse() int { return g.admit.SlotsInUse() }
 
 // SlotsInUse is that of the cache's guard.
 func (c *Cache[K, V]) SlotsInUse() int { return c.opts.Guard.SlotsInUse() }
+
+// HashOf lets a test make sure that two keys collide.
+func (c *Cache[K, V]) HashOf(key K) (uint64, error) { return c.hasher.Hash(key) }

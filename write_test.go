@@ -250,13 +250,15 @@ func TestReplicaLagSparesSetValuesAndOtherKeys(t *testing.T) {
 
 func TestReplicaLagErrsOnTheSafeSideInBoundedMemory(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c, _ := batched(t, options{ReplicaLag: time.Second, MaxEntries: 1000})
-		keys := span(0, 300_000)
-		before := liveHeap()
-		require.NoError(t, c.Invalidate(t.Context(), keys...))
-		assert.Less(t, liveHeap()-before, int64(2<<20))
-		getMany(t, c, keys[:500])
+		c, _ := batched(t, options{ReplicaLag: time.Second})
+		const many = 300_000
+		require.NoError(t, c.Invalidate(t.Context(), span(0, many)...))
+		full := liveHeap()
+		require.NoError(t, c.Invalidate(t.Context(), span(many, 2*many)...))
+		assert.Less(t, liveHeap()-full, int64(many), "bytes for as many writes again")
+		keys := append(span(0, 500), span(2*many-500, 2*many)...)
+		getMany(t, c, keys)
 		advance(time.Second)
-		assert.Zero(t, fresh(c, keys[:500]...))
+		assert.Zero(t, fresh(c, keys...))
 	})
 }
