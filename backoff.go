@@ -1,7 +1,6 @@
 package levee
 
 import (
-	"errors"
 	"math/rand/v2"
 	"time"
 
@@ -33,13 +32,13 @@ func (c *Cache[K, V]) lastFailure(key K, hash uint64) failure {
 	return failure{}
 }
 
-func (c *Cache[K, V]) failureEntry(f *flight[K, V], err error) *store.Entry[K, failure] {
+func (c *Cache[K, V]) failureEntry(f *flight[K, V]) *store.Entry[K, failure] {
 	now := c.clock.Now()
 	next := c.lastFailure(f.key, f.hash)
 	next.batchLimit = f.ticket.Limit
 	wait := firstBackoff
 	// A shed load says nothing of its key, which should be tried soon after the origin recovers.
-	if !errors.Is(err, ErrOverloaded) {
+	if !f.shed {
 		wait = backoff(firstBackoff, maxBackoff, int(next.streak))
 		next.streak = min(next.streak+1, 64)
 	}

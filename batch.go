@@ -94,7 +94,7 @@ func (c *Cache[K, V]) endCall(call *admit.Call, outcomes []outcome[K, V], err er
 	}
 	if err != nil {
 		for _, ticket := range call.Tickets {
-			ticket.Job.Fail(err)
+			c.commit(flightOf[K, V](ticket), &outcome[K, V]{err: err})
 		}
 		return
 	}

@@ -2,7 +2,8 @@ package levee
 
 import (
 	"context"
-	"errors"
+	"sync"
+	"time"
 
 	"github.com/levee/levee/internal/admit"
 )
@@ -10,15 +11,14 @@ import (
 // GetMany is Get for each key; absent keys are left out of the map. If some keys fail it returns the others with the
 // first error. Any number of keys will do: they join the guard's queue a few calls at a time.
 func (c *Cache[K, V]) GetMany(ctx context.Context, keys []K) (map[K]V, error) {
-	b := bulk[K, V]{c: c, request: request{ctx: ctx}, values: make(map[K]V, len(keys))}
-	return b.values, b.resolve(keys)
+	values := make(map[K]V, len(keys))
+	return values, c.resolveAll(request{ctx: ctx}, keys, values)
 }
 
 // Warm loads the keys that are not fresh in memory, behind live traffic, and waits for them. Absent keys are no error.
 // If some keys fail it loads the others and returns the first error.
 func (c *Cache[K, V]) Warm(ctx context.Context, keys []K) error {
-	b := bulk[K, V]{c: c, request: request{ctx: ctx, background: true}}
-	return b.resolve(keys)
+	return c.resolveAll(request{ctx: ctx, background: true}, keys, nil)
 }
 
 // bulkWindow returns enough keys to keep the guard busy, and no more than its rate lets start in time.
@@ -30,66 +30,125 @@ func bulkWindow(guard admit.Config, maxBatch int) int {
 	return max(min(int(calls)*maxBatch, 1<<16), maxBatch)
 }
 
+// resolveAll takes each key through every step, and puts the values in the map unless it is nil.
+func (c *Cache[K, V]) resolveAll(q request, keys []K, values map[K]V) error {
+	if c.closing.Load() {
+		return ErrClosed
+	}
+	var b *bulk[K, V] // made by the first key that is not a hit
+	for _, key := range keys {
+		entry, hash, err := c.values.Lookup(key)
+		if values != nil && c.plainHit(entry, hash) {
+			values[key] = entry.Value
+			continue
+		}
+		if b == nil {
+			b = &bulk[K, V]{c: c, request: q, values: values, seen: map[K]struct{}{}}
+		}
+		b.add(read[K, V]{key: key, hash: hash, entry: entry, err: err})
+	}
+	if b == nil {
+		return nil
+	}
+	if len(b.unsent) > 0 {
+		b.load()
+	}
+	return b.err
+}
+
 // bulk is a request for many keys.
 type bulk[K comparable, V any] struct {
 	c *Cache[K, V]
 	request
 
+	seen map[K]struct{}
 	// unsent reads wait for room in the window, and sent ones for their flights.
-	unsent []*bulkRead[K, V]
-	sent   []*bulkRead[K, V]
-	// progress counts the flights that ended well.
-	progress int
+	unsent []*read[K, V]
+	sent   map[*read[K, V]]struct{}
+	// shed reads are sent again if another of the request's flights ends well: a request does not shed itself.
+	shed       []*read[K, V]
+	shedWith   error
+	progressed bool // since shed reads were last sent again
 
-	values map[K]V // nil for Warm
+	mu      sync.Mutex
+	landed  []*read[K, V]
+	arrival chan struct{} // has a token if landed may not be empty
+
+	values map[K]V
 	err    error
 }
 
-type bulkRead[K comparable, V any] struct {
-	read[K, V]
-	progressWhenSent int
+func (b *bulk[K, V]) add(r read[K, V]) {
+	if r.err != nil || b.c.consult(&b.request, &r) {
+		b.collect(&r)
+		return
+	}
+	if _, repeated := b.seen[r.key]; repeated {
+		return
+	}
+	b.seen[r.key] = struct{}{}
+	unsent := new(r)
+	unsent.onLanding = func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if b.landed = append(b.landed, unsent); len(b.landed) == 1 {
+			b.arrival <- struct{}{}
+		}
+	}
+	b.unsent = append(b.unsent, unsent)
 }
 
-func (b *bulk[K, V]) resolve(keys []K) error {
+// load sends the reads a window at a time, and takes them back in whatever order they land.
+func (b *bulk[K, V]) load() {
 	c := b.c
-	if c.closing.Load() {
-		return ErrClosed
+	b.sent, b.arrival = map[*read[K, V]]struct{}{}, make(chan struct{}, 1)
+	var soft <-chan time.Time
+	if c.opts.SoftTimeout > 0 && !b.background {
+		soft = time.After(c.opts.SoftTimeout)
 	}
-	var seen map[K]struct{}
-	for _, key := range keys {
-		entry, hash, err := c.values.Lookup(key)
-		if !b.background && c.plainHit(entry, hash) {
-			b.values[key] = entry.Value
-			continue
-		}
-		r := read[K, V]{key: key, hash: hash, entry: entry, err: err}
-		if err != nil || c.consult(&b.request, &r) {
-			b.collect(&r)
-			continue
-		}
-		if seen == nil {
-			seen = map[K]struct{}{}
-		}
-		if _, repeated := seen[key]; !repeated {
-			seen[key] = struct{}{}
-			b.unsent = append(b.unsent, &bulkRead[K, V]{read: r})
-		}
-	}
-	for len(b.unsent)+len(b.sent) > 0 {
+	for impatient := false; len(b.unsent)+len(b.sent) > 0; b.reviewShed() {
 		b.send()
-		if len(b.sent) > 0 {
-			r := b.sent[0]
-			b.sent = b.sent[1:]
-			b.receive(r)
+		if impatient {
+			b.settleForStale()
+		}
+		if len(b.sent) == 0 || len(b.unsent) > 0 && b.hasRoom() {
+			continue
+		}
+		select {
+		case <-b.arrival:
+			b.mu.Lock()
+			landed := b.landed
+			b.landed = nil
+			b.mu.Unlock()
+			for _, r := range landed {
+				// It may have left that flight, or be on another by now.
+				if r.flight != nil && r.flight.hasLanded() {
+					b.receive(r)
+				}
+			}
+		case <-b.ctx.Done():
+			for r := range b.sent {
+				if r.quit(b.ctx) {
+					b.finish(r)
+				} else {
+					b.receive(r)
+				}
+			}
+		case <-soft:
+			impatient = true
 		}
 	}
-	return b.err
 }
 
-// send fills the window, once it has room for a whole batch.
+// hasRoom reports whether the window can take a whole batch, and the guard is not refusing.
+func (b *bulk[K, V]) hasRoom() bool {
+	return len(b.sent)+b.c.opts.MaxBatch <= b.c.window && len(b.shed) == 0
+}
+
+// send fills the window.
 func (b *bulk[K, V]) send() {
 	c := b.c
-	if len(b.sent)+c.opts.MaxBatch > c.window {
+	if !b.hasRoom() {
 		return
 	}
 	var started []*flight[K, V]
@@ -98,35 +157,59 @@ func (b *bulk[K, V]) send() {
 	for len(b.unsent) > 0 && len(b.sent) < c.window {
 		r := b.unsent[0]
 		b.unsent = b.unsent[1:]
-		if f := c.board(&b.request, &r.read); f != nil {
+		if f := c.board(&b.request, r); f != nil {
 			started = append(started, f)
 		}
-		r.progressWhenSent = b.progress
-		b.sent = append(b.sent, r)
+		if r.flight == nil {
+			b.collect(r)
+			continue
+		}
+		b.sent[r] = struct{}{}
 	}
 }
 
-func (b *bulk[K, V]) receive(r *bulkRead[K, V]) {
-	c, f := b.c, r.flight
-	if f != nil && c.wait(&b.request, &r.read) {
-		shed := errors.Is(f.err, ErrOverloaded)
-		switch {
-		case f.source != 0:
-			b.progress++
-		case shed && b.progress > r.progressWhenSent:
-			// It was queued behind this request's own keys, which must not shed it.
-			b.unsent = append(b.unsent, r)
-			return
-		case shed:
-			// Each further window would wait for MaxWait in turn.
-			b.refusal = f.err
-		}
-		if !c.accept(&b.request, &r.read, f) {
-			b.unsent = append(b.unsent, r)
-			return
+func (b *bulk[K, V]) settleForStale() {
+	for r := range b.sent {
+		if r.entry != nil && b.c.settleForStale(r) {
+			b.finish(r)
 		}
 	}
-	b.collect(&r.read)
+}
+
+func (b *bulk[K, V]) receive(r *read[K, V]) {
+	f := r.stepOff()
+	if f.source != 0 {
+		b.progressed = true
+	}
+	switch {
+	case f.shed:
+		b.shed, b.shedWith = append(b.shed, r), f.err
+	case b.c.accept(&b.request, r, f):
+		b.collect(r)
+	default:
+		b.unsent = append(b.unsent, r)
+	}
+	delete(b.sent, r)
+}
+
+// reviewShed sends the shed reads again if the request has made progress. If none is to come it
+// gives up, on the unsent reads too, or each further window would wait for MaxWait in turn.
+func (b *bulk[K, V]) reviewShed() {
+	if len(b.shed) == 0 {
+		return
+	}
+	if !b.progressed {
+		if len(b.sent) > 0 {
+			return
+		}
+		b.refusal = b.shedWith
+	}
+	b.unsent, b.shed, b.progressed = append(b.unsent, b.shed...), nil, false
+}
+
+func (b *bulk[K, V]) finish(r *read[K, V]) {
+	delete(b.sent, r)
+	b.collect(r)
 }
 
 func (b *bulk[K, V]) collect(r *read[K, V]) {

@@ -34,6 +34,7 @@ type Cache[K comparable, V any] struct {
 	absent   *store.Store[K, struct{}]
 	failures *store.Store[K, failure]
 	notFound *notFoundError
+	log      *stateLog
 	gate     *gate           // nil without one
 	exactID  func(K) uint64  // nil unless the gate knows keys by more than their hash
 	link     tier.Link[K, V] // nil without a tier
@@ -71,6 +72,7 @@ func New[K comparable, V any](o Options[K, V]) (*Cache[K, V], error) {
 		opts:     o,
 		hasher:   keyhash.New[K](),
 		notFound: &notFoundError{o.NotFound},
+		log:      newStateLog(o.Logger),
 		window:   bulkWindow(guard.Config(), o.MaxBatch),
 		shards:   new([store.Shards]shard[K, V]),
 		pinning:  semaphore.NewWeighted(1),
@@ -97,7 +99,7 @@ func New[K comparable, V any](o Options[K, V]) (*Cache[K, V], error) {
 			return nil, fmt.Errorf("levee: Options.Tier: %w", err)
 		}
 	}
-	c.lane = guard.Join(admit.LaneConfig{MaxBatch: o.MaxBatch, Run: c.runCall, BreakerMoved: c.logBreaker})
+	c.lane = guard.Join(admit.LaneConfig{MaxBatch: o.MaxBatch, Run: c.runCall, BreakerMoved: c.log.breakerMoved})
 	if c.gate != nil {
 		go c.gate.keepFresh()
 	}
@@ -214,6 +216,7 @@ func (c *Cache[K, V]) Close() (err error) {
 	c.failures.Close()
 	c.clock.Close()
 
+	stopped = append(stopped, c.log.flushed())
 	patience, cancel := context.WithTimeout(context.Background(), closePatience)
 	defer cancel()
 	for _, done := range stopped {

@@ -14,6 +14,7 @@ type outcome[K comparable, V any] struct {
 	value  V
 	absent bool
 	err    error
+	shed   bool
 	source Source
 
 	// ttl is zero if the result is not to be kept.
@@ -67,7 +68,7 @@ func (e *edit[K, V]) land(f *flight[K, V], o *outcome[K, V]) {
 	}
 	c := e.c
 	f.landed = true
-	f.value, f.source, f.err = o.value, o.source, o.err
+	f.value, f.source, f.err, f.shed = o.value, o.source, o.err, o.shed
 	if o.absent {
 		f.err = c.notFound
 	}
@@ -78,7 +79,7 @@ func (e *edit[K, V]) land(f *flight[K, V], o *outcome[K, V]) {
 	case f.discard || o.refused:
 		e.unclaim()
 	case o.err != nil:
-		e.failures = assign(c.failures, e.key, e.hash, c.failureEntry(f, o.err))
+		e.failures = assign(c.failures, e.key, e.hash, c.failureEntry(f))
 		e.unclaim()
 	default:
 		if f.lag.until > 0 && o.source == SourceOrigin && o.began < f.lag.until {
@@ -98,6 +99,9 @@ func (e *edit[K, V]) land(f *flight[K, V], o *outcome[K, V]) {
 	}
 	e.unlock()
 	close(f.done)
+	for _, notify := range f.onLanding {
+		notify()
+	}
 	if lease != nil {
 		c.link.Release(lease)
 	}

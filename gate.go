@@ -118,13 +118,13 @@ type gateHost struct {
 	rebuildEvery time.Duration                   // zero: by the scan's duration
 	replicaLag   time.Duration
 	clock        *clock.Clock
-	logger       *slog.Logger
+	log          *stateLog
 }
 
 func (c *Cache[K, V]) newGate() *gate {
 	spec := c.opts.Gate.spec()
 	c.exactID = spec.exactID
-	g := &gate{rechecks: newRechecks(setting(spec.options.RechecksPerSecond, 10))}
+	g := &gate{rechecks: &rechecks{perSecond: setting(spec.options.RechecksPerSecond, 10)}}
 	g.gateHost = gateHost{
 		sets: spec.sets,
 		scan: func(ctx context.Context, add func(uint64)) error {
@@ -143,7 +143,7 @@ func (c *Cache[K, V]) newGate() *gate {
 		rebuildEvery: spec.options.RebuildEvery,
 		replicaLag:   c.opts.ReplicaLag,
 		clock:        c.clock,
-		logger:       c.opts.Logger,
+		log:          c.log,
 	}
 	if g.rebuildEvery == Off {
 		g.rebuildEvery = Never
@@ -232,7 +232,7 @@ func (g *gate) dropOlder() {
 
 func (g *gate) foundUnannounced() {
 	if g.rechecks.eager.CompareAndSwap(false, true) {
-		logSafely(g.logger, slog.LevelWarn,
+		g.log.write(slog.LevelWarn,
 			"levee: the gate found a row that nobody announced; call Invalidate after every insert")
 	}
 }

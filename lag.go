@@ -21,10 +21,14 @@ type lagTable struct {
 	overflow     clock.Time // of the last write that found no room
 }
 
-func (t *lagTable) mark(hash uint64, now, until clock.Time) {
+func (t *lagTable) age(now clock.Time) {
 	if now >= t.olderUntil {
 		t.older, t.olderUntil, t.newer = t.newer, t.newerUntil, nil
 	}
+}
+
+func (t *lagTable) mark(hash uint64, now, until clock.Time) {
+	t.age(now)
 	if t.newer == nil {
 		t.newer = map[uint64]clock.Time{}
 	}
@@ -35,7 +39,8 @@ func (t *lagTable) mark(hash uint64, now, until clock.Time) {
 	t.newer[hash], t.newerUntil = until, until
 }
 
-func (t *lagTable) of(hash uint64) lag {
+func (t *lagTable) of(hash uint64, now clock.Time) lag {
+	t.age(now)
 	until := max(t.all, t.newer[hash], t.older[hash])
 	return lag{max(until, t.overflow), t.overflow > until}
 }

@@ -3,24 +3,49 @@ package levee
 import (
 	"context"
 	"log/slog"
+	"sync"
 
 	"github.com/levee/levee/internal/safe"
 )
 
-func (c *Cache[K, V]) logBreaker(open bool) {
-	if open {
-		logSafely(c.opts.Logger, slog.LevelWarn, "levee: the origin is failing; the breaker is open")
-	} else {
-		logSafely(c.opts.Logger, slog.LevelInfo, "levee: the origin has recovered; the breaker is closed")
-	}
+// stateLog writes a cache's rare log lines in order, from other goroutines, so that a handler which blocks, panics or
+// exits holds no load up.
+type stateLog struct {
+	logger *slog.Logger
+
+	mu      sync.Mutex
+	written chan struct{} // closed once the latest line is out
 }
 
-// logSafely survives a handler that panics or ends its goroutine.
-func logSafely(logger *slog.Logger, level slog.Level, message string, attrs ...slog.Attr) {
-	done := make(chan struct{})
+func newStateLog(logger *slog.Logger) *stateLog {
+	l := &stateLog{logger: logger, written: make(chan struct{})}
+	close(l.written)
+	return l
+}
+
+func (l *stateLog) write(level slog.Level, message string, attrs ...slog.Attr) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	earlier, written := l.written, make(chan struct{})
+	l.written = written
 	go safe.Finally("Logger", func() error {
-		logger.LogAttrs(context.Background(), level, message, attrs...)
+		<-earlier
+		l.logger.LogAttrs(context.Background(), level, message, attrs...)
 		return nil
-	}, func(error) { close(done) })
-	<-done
+	}, func(error) { close(written) })
+}
+
+// flushed is closed once the lines so far are out.
+func (l *stateLog) flushed() <-chan struct{} {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.written
+}
+
+func (l *stateLog) breakerMoved(open bool) {
+	if open {
+		l.write(slog.LevelWarn, "levee: the origin is failing; the breaker is open")
+	} else {
+		l.write(slog.LevelInfo, "levee: the origin has recovered; the breaker is closed")
+	}
 }

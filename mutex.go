@@ -34,20 +34,22 @@ type flight[K comparable, V any] struct {
 	refresh bool
 
 	// Under the shard lock.
-	parked  bool
-	lag     lag
-	discard bool // its result is not to be stored
-	wanted  bool // it runs even if nobody waits
-	urgent  bool // it has a caller's priority
-	landed  bool
-	waiters int32
-	next    *flight[K, V]
-	lease   *tier.Request[K, V] // set, before the ticket is submitted, if the flight holds the tier's lease
+	parked    bool
+	lag       lag
+	discard   bool // its result is not to be stored
+	wanted    bool // it runs even if nobody waits
+	urgent    bool // it has a caller's priority
+	landed    bool
+	waiters   int32
+	onLanding []func()
+	next      *flight[K, V]
+	lease     *tier.Request[K, V] // set, before the ticket is submitted, if the flight holds the tier's lease
 
 	// Set before done is closed.
 	source Source // zero if the flight failed
 	value  V
 	err    error
+	shed   bool // by this cache's guard, and not by one that the loader met
 	done   chan struct{}
 }
 
@@ -92,7 +94,7 @@ func (e *edit[K, V]) flight(by *starter, background bool) (f *flight[K, V], isNe
 	f.ticket.Job, f.ticket.ID, f.ticket.Background = f, e.hash, background
 	f.ticket.Limit = c.lastFailure(e.key, e.hash).batchLimit
 	if c.opts.ReplicaLag > 0 {
-		f.lag = e.shard.lag.of(e.hash)
+		f.lag = e.shard.lag.of(e.hash, c.clock.Now())
 	}
 	e.shard.flights.add(f)
 	return f, true
@@ -126,13 +128,23 @@ func (c *Cache[K, V]) submit(flights []*flight[K, V]) {
 	c.lane.Submit(tickets...)
 }
 
-// leave takes a waiter off a flight that has not landed. If keep is set the flight goes on regardless.
-func (f *flight[K, V]) leave(keep bool) {
+// leave takes a waiter off the flight, which is dropped if it is still queued and nobody else wants it.
+func (f *flight[K, V]) leave() {
 	f.dropIf(func() bool {
 		f.waiters--
-		f.wanted = f.wanted || keep
 		return f.unwanted() && (f.parked || f.cache.lane.Withdraw(&f.ticket))
 	})
+}
+
+// leaveRunning takes a waiter off the flight, which goes on as background work if that was the last.
+func (f *flight[K, V]) leaveRunning() {
+	e := f.cache.lock(f.key, f.hash)
+	defer e.unlock()
+	f.wanted = true
+	if f.waiters--; f.waiters == 0 {
+		f.urgent = false
+		f.cache.lane.Relax(&f.ticket)
+	}
 }
 
 func (f *flight[K, V]) unwanted() bool { return f.waiters == 0 && !f.wanted && !f.landed }
@@ -150,7 +162,9 @@ func (f *flight[K, V]) dropIf(test func() bool) bool {
 }
 
 // Fail implements admit.Job.
-func (f *flight[K, V]) Fail(err error) { f.cache.commit(f, &outcome[K, V]{err: err}) }
+func (f *flight[K, V]) Fail(err error) {
+	f.cache.commit(f, &outcome[K, V]{err: err, shed: errors.Is(err, ErrOverloaded)})
+}
 
 // Rerun implements admit.Job.
 func (f *flight[K, V]) Rerun() func() {

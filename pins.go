@@ -1,6 +1,7 @@
 package levee
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,10 +69,18 @@ func (c *Cache[K, V]) SetPinned(ctx context.Context, keys []K) error {
 	earlier := c.pinned
 	c.repin(hashes)
 	defer c.armPins()
-	err := c.Warm(ctx, keys)
-	if weight := c.pinnedWeight(); weight > c.opts.MaxWeight/2 {
-		c.repin(earlier)
-		return errors.Join(fmt.Errorf("levee: cannot pin more than half of MaxWeight, %d", c.opts.MaxWeight/2), err)
+	if c.opts.MaxWeight == 0 || len(keys) == 0 {
+		return c.Warm(ctx, keys)
+	}
+	// Weights are only known once loaded. Doubling steps load at most twice what it takes to refuse the set.
+	var err error
+	for step := 32; len(keys) > 0; step *= 2 {
+		next := keys[:min(step, len(keys))]
+		keys, err = keys[len(next):], cmp.Or(err, c.Warm(ctx, next))
+		if c.pinnedWeight() > c.opts.MaxWeight/2 {
+			c.repin(earlier)
+			return errors.Join(fmt.Errorf("levee: cannot pin more than half of MaxWeight, %d", c.opts.MaxWeight/2), err)
+		}
 	}
 	return err
 }
@@ -124,9 +133,6 @@ func (c *Cache[K, V]) armPins() {
 }
 
 func (c *Cache[K, V]) pinnedWeight() (total int64) {
-	if c.opts.MaxWeight == 0 {
-		return 0
-	}
 	c.eachShard(func(s *shard[K, V]) {
 		for _, pin := range s.pins {
 			total += min(pin.weight, c.opts.MaxWeight-total)

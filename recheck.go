@@ -1,10 +1,9 @@
 package levee
 
 import (
+	"sync"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/time/rate"
 
 	"github.com/levee/levee/internal/clock"
 )
@@ -25,35 +24,35 @@ const (
 // rechecks decides which of the gate's rejections go to the origin all the same. It forgets keys when it is crowded;
 // the next rebuild finds their rows.
 type rechecks struct {
-	limiter *rate.Limiter // nil: off
+	perSecond int // zero: off
 	// eager is set once a row is known to have gone unannounced. First asks are then rechecked too.
 	eager atomic.Bool
-	// dryUntil spares a flood the limiter's lock.
+	marks atomic.Pointer[[recheckSets][recheckWays]atomic.Uint32] // made by the first rejection
+	// dryUntil spares a flood the lock.
 	dryUntil atomic.Int64
-	marks    atomic.Pointer[[recheckSets][recheckWays]atomic.Uint32] // made by the first rejection
-}
 
-func newRechecks(perSecond int) *rechecks {
-	if perSecond == 0 {
-		return &rechecks{}
-	}
-	return &rechecks{limiter: rate.NewLimiter(rate.Limit(perSecond), perSecond)}
+	mu sync.Mutex
+	// granted has the times of the last second's rechecks. A token bucket would either allow twice the rate in one
+	// second, or refuse the second of two rows that are asked for together.
+	granted []clock.Time
 }
 
 // grant reports whether a rejected key is to be rechecked now.
 func (r *rechecks) grant(hash uint64, now clock.Time) bool {
-	if r.limiter == nil {
+	if r.perSecond == 0 || !r.askedBefore(hash, now) && !r.eager.Load() || int64(now) < r.dryUntil.Load() {
 		return false
 	}
-	repeated := r.askedBefore(hash, now)
-	if !repeated && !r.eager.Load() || int64(now) < r.dryUntil.Load() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for len(r.granted) > 0 && now.Sub(r.granted[0]) >= time.Second {
+		r.granted = r.granted[1:]
+	}
+	if len(r.granted) == r.perSecond {
+		r.dryUntil.Store(int64(r.granted[0].Add(time.Second)))
 		return false
 	}
-	if r.limiter.Allow() {
-		return true
-	}
-	r.dryUntil.Store(int64(now.Add(time.Duration((1 - r.limiter.Tokens()) / float64(r.limiter.Limit()) * 1e9))))
-	return false
+	r.granted = append(r.granted, now)
+	return true
 }
 
 // askedBefore reports whether the key was rejected a second or more ago, and marks it if it is new.

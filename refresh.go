@@ -41,10 +41,11 @@ func (e *edit[K, V]) reload(by *starter, slack time.Duration) *flight[K, V] {
 func (c *Cache[K, V]) witness(key K, hash uint64) {
 	e := c.lock(key, hash)
 	started := e.reload(nil, 0)
-	if started != nil {
-		started.ticket.Witness = true
-	}
+	f, _ := e.current()
 	e.unlock()
+	if f != nil {
+		c.lane.Summon(&f.ticket)
+	}
 	if started != nil {
 		c.lane.Submit(&started.ticket)
 	}

@@ -3,7 +3,6 @@ package levee
 import (
 	"context"
 
-	"github.com/levee/levee/internal/clock"
 	"github.com/levee/levee/internal/safe"
 	"github.com/levee/levee/internal/store"
 )
@@ -14,8 +13,6 @@ type request struct {
 	background bool
 	trust      trust
 	starter    *starter
-	// softDeadline is set by the first wait that SoftTimeout bounds.
-	softDeadline clock.Time
 	// refusal, if set, is the cause with which keys fail instead of starting a load.
 	refusal error
 }
@@ -46,6 +43,8 @@ type read[K comparable, V any] struct {
 	suspect, doubted bool
 	// unnest ends the wait that a loader declared to the guard.
 	unnest func()
+	// onLanding, if set, is called when a flight that the read boarded has landed. It does not block.
+	onLanding func()
 
 	// The answer. The value has yet to be cloned.
 	result Result[V]
@@ -63,8 +62,7 @@ func (c *Cache[K, V]) resolve(ctx context.Context, key K, hash uint64, entry *st
 		if started := c.board(&q, &r); started != nil {
 			c.launch(started)
 		}
-		f := r.flight
-		answered = f == nil || !c.wait(&q, &r) || c.accept(&q, &r, f)
+		answered = r.flight == nil || !c.wait(&q, &r) || c.accept(&q, &r, r.stepOff())
 	}
 	return c.deliver(&r)
 }

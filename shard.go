@@ -11,8 +11,8 @@ import (
 //     step. No two are held at once.
 //  3. Any one of: a shard lock of the absent or the failures store; the guard's lock.
 //
-// The locks of the gate, the tier, the clock, the hot keys and the graph of nested loads are each held alone. No user
-// code runs under any lock.
+// Nothing else is locked under the locks of the gate, the tier, the clock, the log, the hot keys, a bulk request or the
+// graph of nested loads. No user code runs under any lock.
 
 // shard is what a cache knows of its keys besides their entries.
 type shard[K comparable, V any] struct {

@@ -1,6 +1,7 @@
 package levee
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -30,6 +31,9 @@ func (c *Cache[K, V]) board(q *request, r *read[K, V]) (started *flight[K, V]) {
 		}
 		f, isNew := e.flight(c.starterOf(q), q.background)
 		f.waiters++
+		if r.onLanding != nil {
+			f.onLanding = append(f.onLanding, r.onLanding)
+		}
 		urge := !f.urgent && !q.background
 		f.urgent = f.urgent || urge
 		if isNew {
@@ -49,50 +53,60 @@ func (c *Cache[K, V]) board(q *request, r *read[K, V]) (started *flight[K, V]) {
 		}
 		if parent := admit.CallOf(q.ctx); parent != nil {
 			if r.unnest, r.err = parent.Await(c.lane, &f.ticket); r.err != nil {
-				f.leave(false)
-				r.flight = nil
+				r.stepOff().leave()
 			}
 		}
 		return started
 	}
 }
 
-// wait takes the read off its flight, and reports whether that has landed. If not, the read has another answer.
+// wait reports whether the read's flight has landed. If not, the read has left it with another answer.
 func (c *Cache[K, V]) wait(q *request, r *read[K, V]) (landed bool) {
-	f := r.flight
-	r.flight = nil
-	if r.unnest != nil {
-		defer r.unnest()
-		r.unnest = nil
-	}
 	var soft <-chan time.Time
-	if c.opts.SoftTimeout > 0 && r.entry != nil && !q.background {
-		now := c.clock.Now()
-		if q.softDeadline == 0 {
-			q.softDeadline = now.Add(c.opts.SoftTimeout)
-		}
-		timer := time.NewTimer(q.softDeadline.Sub(now))
-		defer timer.Stop()
-		soft = timer.C
+	if c.opts.SoftTimeout > 0 && r.entry != nil {
+		soft = time.After(c.opts.SoftTimeout)
 	}
 	for {
 		select {
-		case <-f.done:
+		case <-r.flight.done:
 			return true
 		case <-q.ctx.Done():
-			if f.hasLanded() {
-				return true
-			}
-			f.leave(false)
-			r.err = q.ctx.Err()
-			return false
+			return !r.quit(q.ctx)
 		case <-soft:
-			if !f.hasLanded() && c.serveStale(r) {
-				f.leave(true)
+			if c.settleForStale(r) {
 				return false
 			}
 		}
 	}
+}
+
+// stepOff ends the read's wait, and returns the flight that it was on.
+func (r *read[K, V]) stepOff() *flight[K, V] {
+	if r.unnest != nil {
+		r.unnest()
+	}
+	f := r.flight
+	r.flight, r.unnest = nil, nil
+	return f
+}
+
+// quit answers with the error of a context that has ended, unless the flight has landed.
+func (r *read[K, V]) quit(ctx context.Context) (answered bool) {
+	if r.flight.hasLanded() {
+		return false
+	}
+	r.stepOff().leave()
+	r.err = ctx.Err()
+	return true
+}
+
+// settleForStale answers with a stale value, if there is one and the flight has not landed. The load goes on.
+func (c *Cache[K, V]) settleForStale(r *read[K, V]) (answered bool) {
+	if r.flight.hasLanded() || !c.serveStale(r) {
+		return false
+	}
+	r.stepOff().leaveRunning()
+	return true
 }
 
 func (f *flight[K, V]) hasLanded() bool {

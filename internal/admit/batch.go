@@ -7,7 +7,7 @@ import (
 )
 
 func (l *Lane) limit(ticket *Ticket) int {
-	if ticket.Witness {
+	if ticket.witness {
 		return 1
 	}
 	if ticket.Limit > 0 {
@@ -38,7 +38,8 @@ func (t *turn) takeBatch(q *queue) *Call {
 	lane := q.lane
 	call := lane.newCall()
 	if q == &lane.background {
-		lane.lastBackground = t.now
+		lane.lastBackground, call.background = t.now, true
+		t.backgroundCalls++
 	}
 	for _, from := range [...]*queue{q, &lane.background} {
 		for from.Len() > 0 {
@@ -70,9 +71,11 @@ func (t *turn) requeue(call *Call) {
 }
 
 const (
-	// maxRetries is enough to isolate about ten bad keys from one batch with no success in between.
-	maxRetries    = 48
-	retryInterval = 500 * time.Millisecond
+	// maxRetries is enough to isolate about ten bad keys from one batch with no success in between. With a breaker to
+	// stop them in an outage there are enough for a bad key in each of many batches.
+	maxRetries            = 48
+	maxRetriesWithBreaker = 256
+	retryInterval         = 500 * time.Millisecond
 )
 
 // retryBudget bounds the splitting of batches, which multiplies the calls to an origin that fails as a whole. Time and
@@ -82,8 +85,12 @@ type retryBudget struct {
 	fullAt clock.Time
 }
 
-func (b *retryBudget) spend(now clock.Time) bool {
-	if b.fullAt.Sub(now) >= maxRetries*retryInterval {
+func (b *retryBudget) spend(now clock.Time, breaker bool) bool {
+	budget := maxRetries * retryInterval
+	if breaker {
+		budget = maxRetriesWithBreaker * retryInterval
+	}
+	if b.fullAt.Sub(now) >= budget {
 		return false
 	}
 	b.fullAt = max(b.fullAt, now).Add(retryInterval)

@@ -1,6 +1,7 @@
 package admit
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -10,39 +11,50 @@ import (
 const (
 	// suspiciousStreak is how many calls must fail in a row before the origin is doubted.
 	suspiciousStreak = 16
-	// distinctWithWitness and distinctAlone are how many different keys must be among those failures, if a witness
+	// distinctWithWitness and distinctAlone are how many different keys must be among those failures, if the witnesses
 	// failed too and if nothing has ever loaded.
 	distinctWithWitness = 3
 	distinctAlone       = 32
-	// witnessEvery is how often a probe is the witness, so that a flood of bad keys cannot hold the breaker open.
+	// jurySize is how many lanes' witnesses must fail. With two, one cache's broken table does not shut out the others.
+	jurySize = 2
+	// witnessEvery is how often a probe is a witness, so that a flood of bad keys cannot hold the breaker open.
 	witnessEvery = 3
 	// witnessAge is how old a witness may grow while all is well. Replacing it costs an allocation.
 	witnessAge = 10 * time.Millisecond
 )
 
-// witness is a key that loaded well lately. A run of failures may be a run of bad keys; the origin is only blamed once
-// the witness fails too.
+// witness is a key of a lane that loaded well lately. A run of failures may be a run of bad keys; the origin is only
+// blamed once witnesses fail too.
 type witness struct {
-	lane   *Lane
 	id     uint64
 	at     clock.Time
-	submit func()
+	summon func() // nil until something has loaded
+	failed bool   // during the present streak
 }
 
 type breaker struct {
 	cooldown time.Duration // zero: never opens
-	witness  witness
 
 	// While closed.
-	streak        int
-	failedIDs     []uint64
-	witnessFailed bool
-	nextInquiry   clock.Time
+	streak      int
+	failedIDs   []uint64
+	nextInquiry clock.Time
 
 	open         bool
 	probe        *Call
 	failedProbes int
 	nextProbe    clock.Time
+}
+
+// witnesses returns those of the lanes that have one, latest first.
+func (g *Guard) witnesses() (all []*witness) {
+	for _, lane := range g.lanes {
+		if lane.witness.summon != nil {
+			all = append(all, &lane.witness)
+		}
+	}
+	slices.SortFunc(all, func(a, b *witness) int { return cmp.Compare(b.at, a.at) })
+	return all
 }
 
 // judge tells the breaker how a call ended.
@@ -66,11 +78,16 @@ func (t *turn) judge(call *Call, outcome Outcome) {
 }
 
 func (t *turn) acquit(call *Call) {
-	b := &t.breaker
-	if b.streak > 0 || b.witness.submit == nil || t.now.Sub(b.witness.at) > witnessAge {
+	b, w := &t.breaker, &call.lane.witness
+	if b.streak > 0 || w.summon == nil || t.now.Sub(w.at) > witnessAge {
 		first := call.Tickets[0]
-		b.witness = witness{call.lane, first.ID, t.now, first.Job.Rerun()}
-		b.streak, b.failedIDs, b.witnessFailed = 0, b.failedIDs[:0], false
+		*w = witness{id: first.ID, at: t.now, summon: first.Job.Rerun()}
+	}
+	if b.streak > 0 {
+		b.streak, b.failedIDs = 0, b.failedIDs[:0]
+		for _, lane := range t.lanes {
+			lane.witness.failed = false
+		}
 	}
 	if b.open {
 		t.moveBreaker(false)
@@ -78,50 +95,76 @@ func (t *turn) acquit(call *Call) {
 }
 
 func (t *turn) suspect(call *Call) {
-	b := &t.breaker
-	id := call.Tickets[0].ID
+	b, first := &t.breaker, call.Tickets[0]
+	jury := t.witnesses()
+	jury = jury[:min(len(jury), jurySize)]
 	b.streak++
-	if len(b.failedIDs) < distinctAlone && !slices.Contains(b.failedIDs, id) {
-		b.failedIDs = append(b.failedIDs, id)
+
+	// With no witness, a batch that fails says too little: each may hold one bad key. One of its keys is tried alone.
+	telling := len(jury) > 0 || len(call.Tickets) == 1 || t.now >= call.alarm
+	if !telling {
+		if b.streak >= suspiciousStreak {
+			call.Tickets[b.streak%len(call.Tickets)].witness, call.mustRetry = true, true
+		}
+		return
 	}
-	hasWitness := b.witness.submit != nil
-	b.witnessFailed = b.witnessFailed || hasWitness && id == b.witness.id && len(call.Tickets) == 1
-	switch {
-	case b.streak < suspiciousStreak || len(b.failedIDs) < distinctWithWitness:
-	case b.witnessFailed || !hasWitness && len(b.failedIDs) == distinctAlone:
+	if len(b.failedIDs) < distinctAlone && !slices.Contains(b.failedIDs, first.ID) {
+		b.failedIDs = append(b.failedIDs, first.ID)
+	}
+	if len(call.Tickets) == 1 {
+		call.lane.witness.failed = call.lane.witness.failed || first.ID == call.lane.witness.id
+	} else if slices.ContainsFunc(call.Tickets, func(ticket *Ticket) bool { return ticket.witness }) {
+		b.nextInquiry = t.now // it was summoned too late to be alone
+	}
+
+	enough := distinctWithWitness
+	if len(jury) == 0 {
+		enough = distinctAlone
+	}
+	switch unheard := slices.DeleteFunc(jury, func(w *witness) bool { return w.failed }); {
+	case b.streak < suspiciousStreak || len(b.failedIDs) < enough:
+	case len(unheard) == 0:
 		t.moveBreaker(true)
-	case hasWitness && t.now >= b.nextInquiry:
-		t.askWitness()
+	case t.now >= b.nextInquiry:
+		t.summon(unheard...)
 	}
 }
 
-func (t *turn) askWitness() {
+func (t *turn) summon(witnesses ...*witness) {
 	t.breaker.nextInquiry = t.now.Add(t.breaker.cooldown)
-	t.later = append(t.later, t.breaker.witness.submit)
+	for _, w := range witnesses {
+		t.later = append(t.later, w.summon)
+	}
 }
 
 func (t *turn) moveBreaker(open bool) {
 	b := &t.breaker
 	b.open, b.probe, b.failedProbes, b.nextProbe = open, nil, 0, t.now.Add(b.cooldown)
 	for _, lane := range t.lanes {
-		t.later = append(t.later, func() { lane.cfg.BreakerMoved(open) })
+		lane.cfg.BreakerMoved(open)
 	}
 }
 
-// witnessTurn reports whether the next probe is kept for the witness. The turn lapses if the witness does not come.
-func (b *breaker) witnessTurn(now clock.Time) bool {
-	return b.open && b.probe == nil && b.witness.submit != nil && b.failedProbes%witnessEvery == witnessEvery-1 &&
-		now < b.nextProbe.Add(b.cooldown)
+// nextWitness returns the witness for which the next probe is kept, if any. The turn lapses if it does not come.
+func (t *turn) nextWitness() *witness {
+	b := &t.breaker
+	if !b.open || b.probe != nil || b.failedProbes%witnessEvery != witnessEvery-1 || t.now >= b.nextProbe.Add(b.cooldown) {
+		return nil
+	}
+	if all := t.witnesses(); len(all) > 0 {
+		return all[b.failedProbes/witnessEvery%len(all)]
+	}
+	return nil
 }
 
-// tendBreaker sends the witness when its turn has come.
+// tendBreaker summons a witness when its turn has come.
 func (t *turn) tendBreaker() {
-	switch b := &t.breaker; {
-	case !b.witnessTurn(t.now):
-	case t.now < b.nextProbe:
-		t.wakeBy(b.nextProbe)
-	case t.now >= b.nextInquiry:
-		t.askWitness()
+	switch w := t.nextWitness(); {
+	case w == nil:
+	case t.now < t.breaker.nextProbe:
+		t.wakeBy(t.breaker.nextProbe)
+	case t.now >= t.breaker.nextInquiry:
+		t.summon(w)
 	}
 }
 
@@ -131,7 +174,7 @@ func (t *turn) probeAndRefuse() {
 	for _, lane := range slices.Backward(t.waiting) {
 		for _, q := range [...]*queue{&lane.witnesses, &lane.callers, &lane.background} {
 			if q.Len() > 0 && b.probe == nil && t.now >= b.nextProbe && t.busy < t.cfg.MaxLoads &&
-				(q.head().Witness || !b.witnessTurn(t.now)) && t.mayStart() {
+				(q == &lane.witnesses || t.nextWitness() == nil) && t.mayStart() {
 				b.probe = t.takeBatch(q)
 				t.start(b.probe, nil)
 			}

@@ -41,6 +41,8 @@ type Call struct {
 
 	// Under guard.mu.
 	state            callState
+	background       bool
+	mustRetry        bool       // the breaker wants to see one of its keys alone
 	alarm            clock.Time // when the state is next to change
 	lender, borrower *Call      // the calls that share its slot
 }
@@ -55,7 +57,7 @@ const (
 	Failed
 	// Entangled is a failure that may be due to the batch alone. It says nothing of the origin, and always splits.
 	Entangled
-	// Blameless is a failure that says nothing of the origin or the batch.
+	// Blameless is Failed, but says nothing of the origin.
 	Blameless
 )
 
@@ -105,8 +107,8 @@ func (c *Call) End(outcome Outcome) (took time.Duration, settle bool) {
 	t.conclude(c, outcome)
 	if outcome == Succeeded {
 		lane.retries.earn(t.now)
-	} else if len(c.Tickets) > 1 && (outcome == Entangled || outcome == Failed && lane.retries.spend(t.now)) &&
-		!t.breaker.open {
+	} else if len(c.Tickets) > 1 && !t.breaker.open &&
+		(outcome == Entangled || c.mustRetry || lane.retries.spend(t.now, t.cfg.Cooldown > 0)) {
 		t.requeue(c)
 		return 0, false
 	}
@@ -116,7 +118,7 @@ func (c *Call) End(outcome Outcome) (took time.Duration, settle bool) {
 // conclude records how a running call ended.
 func (t *turn) conclude(call *Call, outcome Outcome) {
 	call.lane.record(len(call.Tickets), max(t.now.Sub(call.Began), 0), outcome != Succeeded)
-	if outcome == Failed || outcome == Entangled {
+	if outcome != Succeeded {
 		call.halveLimits()
 	}
 	t.judge(call, outcome)
@@ -132,6 +134,9 @@ func (t *turn) conclude(call *Call, outcome Outcome) {
 // vacate takes a call out of its slot, which is free once no lender or borrower is left in it.
 func (t *turn) vacate(call *Call) {
 	t.calls = without(t.calls, call)
+	if call.background {
+		t.backgroundCalls--
+	}
 	if call.lender != nil {
 		call.lender.borrower = call.borrower
 	}

@@ -22,6 +22,9 @@ func (t *turn) dispatch() {
 	}
 	// Backwards, since shedding a lane's last ticket takes it off the list.
 	for _, lane := range slices.Backward(t.waiting) {
+		if head := lane.witnesses.head(); head != nil && head.forCaller() {
+			t.shedLate(&lane.witnesses)
+		}
 		t.shedLate(&lane.callers)
 		t.shedLate(&lane.background)
 	}
@@ -38,8 +41,8 @@ func (t *turn) nextQueue() *queue {
 	if q := t.oldestReady(func(l *Lane) *queue { return &l.callers }); q != nil {
 		return q
 	}
-	// A quarter of the slots stay free for callers, who would otherwise wait for a refresh to end.
-	if t.busy >= t.cfg.MaxLoads-t.cfg.MaxLoads/4 {
+	// A quarter of the slots are for callers only, who would otherwise wait for a refresh to end.
+	if t.backgroundCalls >= t.cfg.MaxLoads-t.cfg.MaxLoads/4 {
 		return nil
 	}
 	return t.oldestReady(func(l *Lane) *queue { return &l.background })

@@ -43,18 +43,19 @@ type Guard struct {
 	cfg   Config
 	clock *clock.Clock
 
-	mu        sync.Mutex
-	busy      int     // slots in use
-	calls     []*Call // those that hold or share a slot
-	waiting   []*Lane // those with queued tickets
-	lenders   []*Call // those whose loaders wait for tickets of this guard
-	lanes     []*Lane
-	abandoned int // calls that gave their slot back and have not returned
-	sequence  uint64
-	limiter   *rate.Limiter
-	breaker   breaker
-	timer     *time.Timer
-	alarm     clock.Time // when timer fires
+	mu              sync.Mutex
+	busy            int     // slots in use
+	backgroundCalls int     // calls of background work that hold a slot
+	calls           []*Call // those that hold or share a slot
+	waiting         []*Lane // those with queued tickets
+	lenders         []*Call // those whose loaders wait for tickets of this guard
+	lanes           []*Lane
+	abandoned       int // calls that gave their slot back and have not returned
+	sequence        uint64
+	limiter         *rate.Limiter
+	breaker         breaker
+	timer           *time.Timer
+	alarm           clock.Time // when timer fires
 }
 
 // New returns a Guard with no lanes.

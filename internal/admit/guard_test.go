@@ -147,7 +147,7 @@ func (r *rig) checkCalls(t *rapid.T) {
 		}
 		require.LessOrEqual(t, len(c.jobs), r.lanes[c.lane].cfg.MaxBatch)
 		require.LessOrEqual(t, c.began, r.closed[c.lane], "a call began in a closed lane")
-		if first := c.jobs[0]; first.Background && first.Urged == 0 && !first.ticket.Witness {
+		if first := c.jobs[0]; first.Background && first.Urged == 0 && !first.ticket.witness {
 			r.checkNoCallerWaits(t, c.began)
 		}
 	}
@@ -166,7 +166,7 @@ func (r *rig) checkJob(t *rapid.T, j *job) {
 	if j.Background {
 		queued -= maxBackgroundGather
 	}
-	if j.ticket.Witness {
+	if j.ticket.witness {
 		require.NotErrorIs(t, j.err, errNoRoom, "the witness was shed")
 	} else {
 		require.LessOrEqual(t, queued, r.cfg.MaxWait, "the time that job %d was queued", j.ticket.ID)

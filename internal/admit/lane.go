@@ -10,12 +10,12 @@ import (
 // maxQueued bounds a lane whatever MaxWait is. It is far above the goroutines that a healthy process holds.
 const maxQueued = 1 << 19
 
-// LaneConfig is what a cache gives its lane. The functions are called without a lock.
+// LaneConfig is what a cache gives its lane.
 type LaneConfig struct {
 	MaxBatch int
 	// Run makes the call and ends it. It has a goroutine to itself.
 	Run func(*Call)
-	// BreakerMoved reports that the breaker opened or closed.
+	// BreakerMoved reports that the breaker opened or closed. It is called under the guard's lock, so in order.
 	BreakerMoved func(open bool)
 }
 
@@ -30,6 +30,7 @@ type Lane struct {
 	unreturned                     int           // calls whose loaders have not returned
 	usual                          time.Duration // a moving average of call durations, once stats.Calls > 0
 	lastBackground                 clock.Time    // when the last call of background work began
+	witness                        witness
 	retries                        retryBudget
 	stats                          Stats
 	drained                        chan struct{} // made by Close, and closed when unreturned is zero
@@ -77,10 +78,10 @@ func (l *Lane) Submit(tickets ...*Ticket) {
 
 func (l *Lane) queueFor(ticket *Ticket) *queue {
 	switch {
-	case !ticket.Background || ticket.urged:
-		return &l.callers
-	case ticket.Witness:
+	case ticket.witness:
 		return &l.witnesses
+	case ticket.forCaller():
+		return &l.callers
 	default:
 		return &l.background
 	}
@@ -95,11 +96,34 @@ func (t *turn) shed(l *Lane, ticket *Ticket, err error) {
 func (l *Lane) Urge(ticket *Ticket) {
 	t := l.guard.lock()
 	defer t.unlock()
-	ticket.urged = true
-	if ticket.queue != nil && ticket.queue != &l.callers {
+	if !ticket.forCaller() {
+		ticket.urged = true
+		t.refile(ticket, t.now)
+	}
+}
+
+// Relax says that no caller waits for the ticket any more. Like Withdraw, it calls nothing back.
+func (l *Lane) Relax(ticket *Ticket) {
+	t := l.guard.lock()
+	defer t.mu.Unlock()
+	ticket.Background, ticket.urged = true, false
+	t.refile(ticket, ticket.at)
+}
+
+// Summon makes a ticket, submitted or not, the witness that the breaker asked for.
+func (l *Lane) Summon(ticket *Ticket) {
+	t := l.guard.lock()
+	defer t.unlock()
+	ticket.witness = true
+	t.refile(ticket, ticket.at)
+}
+
+// refile moves a ticket, if it is queued, to the queue where it now belongs.
+func (t *turn) refile(ticket *Ticket, at clock.Time) {
+	if q := ticket.queue; q != nil {
 		t.dequeue(ticket)
-		ticket.at = t.now
-		t.enqueue(&l.callers, ticket)
+		ticket.at = at
+		t.enqueue(q.lane.queueFor(ticket), ticket)
 	}
 }
 
@@ -134,9 +158,6 @@ func (l *Lane) Close() (drained <-chan struct{}) {
 			t.giveUp(call, ErrClosed)
 			t.later = append(t.later, call.cancel)
 		}
-	}
-	if t.breaker.witness.lane == l {
-		t.breaker.witness = witness{}
 	}
 	if t.lanes = without(t.lanes, l); len(t.lanes) == 0 && t.timer != nil {
 		t.timer.Stop()

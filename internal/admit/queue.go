@@ -15,7 +15,7 @@ type Job interface {
 	// Rewind prepares a job whose call failed for another, and reports whether it can have one. It is called under the
 	// guard's lock.
 	Rewind() bool
-	// Rerun returns a function that submits the same key again as a Witness, and keeps nothing else of the job alive.
+	// Rerun returns a function that loads the same key again, with a summoned ticket, and keeps nothing else of the job alive.
 	// Rerun itself is called under the guard's lock.
 	Rerun() func()
 }
@@ -31,10 +31,10 @@ type Ticket struct {
 	Limit int32
 	// Background jobs go after all others.
 	Background bool
-	// Witness jobs are Background ones that test the origin for the breaker: alone, first, and however long that takes.
-	Witness bool
 
-	urged    bool
+	urged bool
+	// witness jobs test the origin for the breaker: alone, and before all others.
+	witness  bool
 	sponsors int32 // loaders that wait for this job
 	index    int32
 	queue    *queue
@@ -43,6 +43,8 @@ type Ticket struct {
 	call     atomic.Pointer[Call]
 	parent   *Call // the first loader that waited for this job; under waitGraph
 }
+
+func (t *Ticket) forCaller() bool { return !t.Background || t.urged }
 
 // queue is a heap of tickets, the one that would like to start first on top.
 type queue struct {

@@ -67,7 +67,8 @@ func (j *job) Rewind() bool { return !j.Superseded }
 func (j *job) Rerun() func() {
 	return func() {
 		witness := j.rig.newJob(script{Lane: j.Lane, Takes: j.Takes, Background: true})
-		witness.ticket.ID, witness.ticket.Witness = j.ticket.ID, true
+		witness.ticket.ID = j.ticket.ID
+		j.rig.lanes[j.Lane].Summon(&witness.ticket)
 		j.rig.lanes[j.Lane].Submit(&witness.ticket)
 	}
 }
