@@ -106,6 +106,8 @@ func (x *exchange[K, V]) roundTrip(asks []*ask[K, V]) {
 			x.wait(a, v)
 		case verdictBehind:
 			x.behind = append(x.behind, a)
+		case verdictAgain:
+			x.again = append(x.again, a)
 		case verdictFull:
 			x.server.errors.Add(1)
 			x.bypass(a)
@@ -113,6 +115,7 @@ func (x *exchange[K, V]) roundTrip(asks []*ask[K, V]) {
 			found = append(found, foundRecord[K, V]{ask: a, answer: answers[i]})
 		}
 	}
+	// The script bounds its own reply, but a Cluster runs it once for each key.
 	x.window.Store(max(1, min(int64(batchBytes*len(asks)/size), 2*x.window.Load(), maxBatch)))
 	x.accept(found)
 }

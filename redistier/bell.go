@@ -11,8 +11,12 @@ import (
 	"github.com/levee/levee/internal/safe"
 )
 
-// quietLimit is how long the subscription may be silent before it is pinged, and then before it is replaced.
-const quietLimit = 2 * time.Second
+const (
+	// quietLimit is how long the subscription may be silent before it is pinged, and then before it is replaced.
+	quietLimit = 2 * time.Second
+	// refusedPause spares a server that denies the right to subscribe a stream of new connections.
+	refusedPause = 30 * time.Second
+)
 
 // polling covers bells that are lost, and a flush, which rings none. The log is read every heartbeat. A waiter asks
 // again the less often the longer it has waited, within least and most.
@@ -26,11 +30,12 @@ func (l *link[K, V]) listen() {
 	ctx := l.server.ctx
 	for failures := 0; ctx.Err() == nil; failures++ {
 		began := time.Now()
-		ended := make(chan struct{})
+		ended := make(chan error, 1)
 		go safe.Finally("a hook of the Redis client", func() error { return l.subscribe(ctx) },
-			func(error) { close(ended) })
+			func(err error) { ended <- err })
+		var err error
 		select {
-		case <-ended:
+		case err = <-ended:
 		case <-ctx.Done():
 			// A handshake with a frozen server cannot be interrupted.
 			select {
@@ -41,9 +46,14 @@ func (l *link[K, V]) listen() {
 		if time.Since(began) > quietLimit {
 			failures = 0
 		}
+		pause := retryPause(failures)
+		if redis.HasErrorPrefix(err, "NOPERM") {
+			l.server.warn(&l.server.warnReply, "levee: Redis refuses the subscription; the tier polls", err.Error())
+			pause = refusedPause
+		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(retryPause(failures)):
+		case <-time.After(pause):
 		}
 	}
 }

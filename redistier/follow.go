@@ -65,7 +65,7 @@ func (f *follower) awaitStart() *generation {
 	if g := f.generation.Load(); g != nil {
 		return g
 	}
-	if f.server.down() == nil && !f.server.await(f.tried, f.server.timeout) && f.server.ctx.Err() == nil {
+	if f.server.down() == nil && !f.server.await(f.tried, f.server.timeout) {
 		f.server.markDown(fmt.Errorf("redistier: Redis is unreachable: %w", errTimeout))
 	}
 	return f.goAhead()

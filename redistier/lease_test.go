@@ -51,9 +51,7 @@ func TestWaiterIsWokenHoweverTheLeaseEnds(t *testing.T) {
 			redistier.WithoutPolling(t)
 			addr := redistest.NewAddr(t)
 			a, b, admin := join(t, addr), join(t, addr), dial(t, addr)
-			require.Eventually(t, func() bool {
-				return admin.PubSubNumSub(t.Context(), "p:levee1:bell").Val()["p:levee1:bell"] == 2
-			}, ages, tick)
+			awaitListeners(t, admin, 2)
 			held := a.ask("k", tier.Leased)
 			waiting := b.start(&request{Key: "k"})
 			awaitWaiter(t, admin, "k")
@@ -222,4 +220,25 @@ func TestLargeValuesAndKeysStayLocal(t *testing.T) {
 	a.ask(longest+"k", tier.Bypass)
 	require.NoError(t, a.Write([]string{longest + "k"}))
 	assert.EqualValues(t, 1, b.caughtUp().resets.Load(), "others may hold the key in memory")
+}
+
+func TestLargeValuesComeInSeveralReplies(t *testing.T) {
+	o := optionsFor(t, redistest.NewAddr(t))
+	hook := tapInto(o.Client)
+	a, large := attach(t, o), strings.Repeat("x", 600<<10)
+	var batch []*request
+	for _, key := range numbered(8) {
+		a.put(key, large)
+		batch = append(batch, &request{Key: key, Owner: make(chan struct{})})
+	}
+	hook.set(func(cmds []redis.Cmder, send func() error) error {
+		err := send()
+		texts, _ := cmds[0].(*redis.Cmd).StringSlice()
+		assert.Less(t, len(strings.Join(texts, "")), 2<<20)
+		return err
+	})
+	a.Acquire(batch)
+	for _, r := range batch {
+		assert.Len(t, a.await(r, tier.Shared).Record.Value, len(large))
+	}
 }

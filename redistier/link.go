@@ -1,9 +1,7 @@
 package redistier
 
 import (
-	"cmp"
 	"context"
-	"log/slog"
 	"sync"
 	"sync/atomic"
 
@@ -31,7 +29,7 @@ type link[K comparable, V any] struct {
 }
 
 func newLink[K comparable, V any](c *config[K, V], host tier.Host[K, V]) *link[K, V] {
-	s := newServer(c.Client, c.Timeout, cmp.Or(host.Logger, slog.New(slog.DiscardHandler)))
+	s := newServer(c.Client, c.Timeout, host.Logger)
 	l := &link[K, V]{config: c, host: host, server: s}
 	l.writer = newWriter(s, c.layout, c.MaxReplicaLag)
 	l.follower = newFollower(s, c.layout, l.writer.origin, l.heard)

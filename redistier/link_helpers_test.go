@@ -164,6 +164,12 @@ func awaitWaiter(t *testing.T, client *redis.Client, key string) {
 	}, ages, tick)
 }
 
+func awaitListeners(t *testing.T, client *redis.Client, n int64) {
+	t.Helper()
+	const bell = "p:levee1:bell"
+	require.Eventually(t, func() bool { return client.PubSubNumSub(t.Context(), bell).Val()[bell] == n }, ages, tick)
+}
+
 // tap is a hook that sees the tier's calls, and can fail or hold them.
 type tap struct {
 	around atomic.Pointer[func(cmds []redis.Cmder, send func() error) error]

@@ -76,6 +76,9 @@ func TestDamagedLogResets(t *testing.T) {
 		"rolled back": {func(c *redis.Client, _ *peer) error {
 			return c.XDel(ctx, logName, last(c).ID).Err()
 		}, tier.Leased},
+		"rolled back past a Clear": {func(c *redis.Client, _ *peer) error {
+			return c.XDel(ctx, logName, last(c).ID).Err()
+		}, tier.Leased},
 		"evicted and written": {func(c *redis.Client, a *peer) error {
 			c.Del(ctx, logName)
 			return a.Write([]string{"other"})
@@ -100,12 +103,15 @@ func TestDamagedLogResets(t *testing.T) {
 			a, b := join(t, addr), attach(t, o).caughtUp()
 			a.put("k", "v")
 			require.NoError(t, a.Write([]string{"seen"}))
-			b.caughtUp()
+			if name == "rolled back past a Clear" {
+				require.NoError(t, a.Clear())
+			}
+			before := b.caughtUp().resets.Load()
 			hook.cut()
 			require.Error(t, b.Sync(ctx))
 			require.NoError(t, c.damage(dial(t, addr), a))
 			hook.heal()
-			assert.Positive(t, b.caughtUp().resets.Load())
+			assert.Greater(t, b.caughtUp().resets.Load(), before)
 			b.ask("k", c.record)
 		})
 	}
@@ -224,4 +230,28 @@ func TestLagEnds(t *testing.T) {
 		b.Release(held)
 		return held.LagUntil.IsZero()
 	}, ages, tick)
+}
+
+func TestPollingStandsInForTheBell(t *testing.T) {
+	node := redistest.NewNode(t)
+	require.NoError(t, node.Do("ACL", "SETUSER", "default", "-subscribe", "-publish").Err())
+	a, b := join(t, node.Addr), join(t, node.Addr)
+	held := a.ask("k", tier.Leased)
+	waiting := b.start(&request{Key: "k"})
+	awaitWaiter(t, dial(t, node.Addr), "k")
+	assert.True(t, a.fill(held, "v"))
+	b.await(waiting, tier.Shared)
+	require.NoError(t, a.Write([]string{"k"}))
+	require.Eventually(t, func() bool { return len(b.heard()) == 1 }, ages, tick)
+}
+
+func TestSubscriptionReturnsAfterACut(t *testing.T) {
+	addr := redistest.NewAddr(t)
+	proxy, admin := redistest.NewProxy(t, addr), dial(t, addr)
+	join(t, proxy.Addr)
+	awaitListeners(t, admin, 1)
+	proxy.Cut()
+	awaitListeners(t, admin, 0)
+	proxy.Heal()
+	awaitListeners(t, admin, 1)
 }

@@ -253,3 +253,21 @@ func TestClusterBehindOneAddress(t *testing.T) {
 	require.NoError(t, a.Write(numbered(10)))
 	assert.Equal(t, numbered(10), b.caughtUp().heard())
 }
+
+func TestFirstCallMayTakeLongerToConnect(t *testing.T) {
+	addr := redistest.NewAddr(t)
+	slowAtFirst := func() tierOptions {
+		o := optionsFor(t, addr)
+		o.Timeout = 500 * time.Millisecond
+		hook := tapInto(o.Client)
+		hook.set(func(_ []redis.Cmder, send func() error) error {
+			hook.heal()
+			time.Sleep(2 * o.Timeout)
+			return send()
+		})
+		return o
+	}
+	a := attach(t, slowAtFirst())
+	require.NoError(t, newTier(t, slowAtFirst()).Invalidate(t.Context(), "k"))
+	assert.Zero(t, a.caughtUp().Stats().Errors)
+}

@@ -1,6 +1,7 @@
 package redistier
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,11 +51,8 @@ type server struct {
 	ctx     context.Context // ends calls that were given up
 	cancel  context.CancelFunc
 
-	// patientAtFirst makes the first call a firstCall. onChange is told when the server dies or revives.
-	patientAtFirst bool
-	onChange       func(down bool)
+	onChange func(down bool) // is told when the server dies or revives
 
-	tried     atomic.Bool
 	outage    atomic.Pointer[error] // why the server is taken for dead
 	oneSlot   atomic.Bool           // any keys may share a script
 	replies   atomic.Uint64
@@ -64,6 +62,7 @@ type server struct {
 }
 
 func newServer(client redis.UniversalClient, timeout time.Duration, logger *slog.Logger) *server {
+	logger = cmp.Or(logger, slog.New(slog.DiscardHandler))
 	s := &server{client: client, timeout: timeout, logger: logger, onChange: func(bool) {}}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.warnReply.Interval, s.warnCodec.Interval = time.Minute, time.Minute
@@ -81,7 +80,7 @@ func (s *server) down() error {
 }
 
 func (s *server) markDown(cause error) {
-	if s.outage.Swap(&cause) == nil {
+	if s.ctx.Err() == nil && s.outage.Swap(&cause) == nil {
 		s.onChange(true)
 		s.log(slog.LevelWarn, "levee: Redis is unavailable; reads go on without it", "error", cause)
 	}
@@ -102,16 +101,23 @@ func (s *server) log(level slog.Level, message string, attrs ...any) {
 	}, func(int, error) {})
 }
 
+// warn logs a fault that may recur on every call.
+func (s *server) warn(limit *rate.Sometimes, message, cause string) {
+	due := false
+	limit.Do(func() { due = true }) // holds a lock, which the handler must not run under
+	if due {
+		s.log(slog.LevelWarn, message, "error", cause)
+	}
+}
+
 // codecFailed logs only the type of the error, whose text may quote a key or a value.
 func (s *server) codecFailed(what string, err error) {
 	s.errors.Add(1)
-	s.warnCodec.Do(func() {
-		cause := fmt.Sprintf("%T", err)
-		if errors.Is(err, errKeyTooLong) || errors.Is(err, errCorrupt) {
-			cause = err.Error()
-		}
-		s.log(slog.LevelWarn, "levee: the Redis tier cannot "+what, "error", cause)
-	})
+	cause := fmt.Sprintf("%T", err)
+	if errors.Is(err, errKeyTooLong) || errors.Is(err, errCorrupt) {
+		cause = err.Error()
+	}
+	s.warn(&s.warnCodec, "levee: the Redis tier cannot "+what, cause)
 }
 
 // call runs fn on a goroutine of its own, since go-redis lets no context interrupt a read. After an error fn may still
@@ -120,9 +126,6 @@ func (s *server) call(u urgency, fn func(context.Context) error) error {
 	if err := s.down(); err != nil && u == routine {
 		return err
 	}
-	if s.patientAtFirst && !s.tried.Swap(true) {
-		u = firstCall
-	}
 	err := s.attempt(u, fn)
 	if err == nil {
 		s.replies.Add(1)
@@ -130,6 +133,9 @@ func (s *server) call(u urgency, fn func(context.Context) error) error {
 			s.markUp()
 		}
 		return nil
+	}
+	if s.ctx.Err() != nil {
+		return errClosed
 	}
 	s.errors.Add(1)
 	var refusal redis.Error
@@ -141,7 +147,7 @@ func (s *server) call(u urgency, fn func(context.Context) error) error {
 	// The reply to an unknown command quotes its arguments.
 	text, _, _ := strings.Cut(refusal.Error(), ", with args")
 	err = errors.New("redistier: Redis refused a call: " + text)
-	s.warnReply.Do(func() { s.log(slog.LevelWarn, "levee: a Redis call failed", "error", err) })
+	s.warn(&s.warnReply, "levee: a Redis call failed", err.Error())
 	return err
 }
 

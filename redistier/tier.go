@@ -12,7 +12,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 	"sync/atomic"
 
@@ -34,9 +33,9 @@ func New[K comparable, V any](o Options[K, V]) (*Tier[K, V], error) {
 	if err != nil {
 		return nil, err
 	}
-	s := newServer(c.Client, c.Timeout, slog.New(slog.DiscardHandler))
-	s.patientAtFirst = true
-	return &Tier[K, V]{config: c, solo: newWriter(s, c.layout, c.MaxReplicaLag)}, nil
+	solo := newWriter(newServer(c.Client, c.Timeout, nil), c.layout, c.MaxReplicaLag)
+	solo.next = firstCall // no follower has connected before it
+	return &Tier[K, V]{config: c, solo: solo}, nil
 }
 
 // Invalidate makes every cache of the fleet forget keys. Call it after their rows are committed. The write goes

@@ -9,6 +9,7 @@ const (
 	verdictHeld   = 'H'
 	verdictBehind = 'B' // the entry is of a later generation than the asker's
 	verdictFull   = 'F' // the server has no memory for a lease
+	verdictAgain  = 'A' // the reply had no room
 )
 
 // verdict is the acquire script's answer about one entry.
@@ -40,7 +41,7 @@ func parseVerdict(a answer) verdict {
 		if millis, ok := parseDigits(rest, millisWidth); ok {
 			v.kind, v.lapses = kind, a.latest(millis*1000)
 		}
-	case kind == verdictBehind || kind == verdictFull:
+	case kind == verdictBehind || kind == verdictFull || kind == verdictAgain:
 		v.kind = kind
 	}
 	return v

@@ -27,6 +27,7 @@ type writer struct {
 	memory time.Duration // how long an entry says that it was written
 	origin string        // signs notices
 	queue  lane[queuedWrite]
+	next   urgency // of the next write; belongs to the queue's worker
 	// applied is told of a change that has reached Redis, before anyone else. If it fails, so does the write.
 	applied func(change) error
 
@@ -66,7 +67,8 @@ func (w *writer) writeTogether(batch []queuedWrite) {
 		merged.names = append(merged.names, queued.names...)
 		merged.all = merged.all || queued.all
 	}
-	err := w.apply(routine, merged)
+	err := w.apply(w.next, merged)
+	w.next = routine
 	if err != nil {
 		w.postpone(merged)
 		err = fmt.Errorf("%w: %w", tier.ErrDeferred, err)

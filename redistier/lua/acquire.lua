@@ -1,17 +1,18 @@
 -- ARGV: shape, generation, term of a lease; then for each key a token (24), two flags, and the header of a record
 -- that the asker has found useless, if any.
--- Answers: the record; L, time of grant, and the write mark; H and the lease's end; B for behind; F for full.
+-- Answers: the record; L, time of grant, and the write mark; H and the lease's end; B for behind; F for full;
+-- A for again, once the reply is large.
 local recordField, leaseField = 'r' .. ARGV[1], 'l' .. ARGV[1]
 local generation, term = ARGV[2], tonumber(ARGV[3])
 
+-- usable is all that a hit costs, so it makes few strings.
+local REFRESH = byte('r')
 local function usable(record, ask)
-  if lapses(record) <= now or generationOf(record) ~= generation then
+  if type(record) ~= 'string' or generationOf(record) ~= generation then
     return false
   end
-  if string.sub(ask, 25, 25) == 'r' and lapses(string.sub(record, 39, 52)) <= now then
-    return false
-  end
-  return #ask == 26 or string.sub(record, 1, #ask - 26) ~= string.sub(ask, 27)
+  local at = byte(ask, 25) == REFRESH and 39 or 1
+  return (tonumber(sub(record, at, at + 13)) or 0) > now and (#ask == 26 or sub(record, 1, #ask - 26) ~= sub(ask, 27))
 end
 
 local function newer(field)
@@ -19,21 +20,22 @@ local function newer(field)
 end
 
 local function acquire(key, ask)
+  local found = redis.pcall('HGET', key, recordField)
+  if usable(found, ask) then
+    return found
+  end
   local fields = read('HMGET', key, recordField, leaseField, 'w')
   local record, lease, written = fields[1], fields[2], fields[3] or ''
-  if record and usable(record, ask) then
-    return record
-  end
-  if string.sub(ask, 26, 26) ~= 's' and (newer(record) or newer(lease)) then
+  if sub(ask, 26, 26) ~= 's' and (newer(record) or newer(lease)) then
     return 'B'
   end
-  local token, ends = string.sub(ask, 1, 24), lapses(lease)
+  local token, ends = sub(ask, 1, 24), lapses(lease)
   if ends > now and ends <= now + HOUR and #lease == 79 and generationOf(lease) == generation then
     if tokenOf(lease) == token then
       return 'L' .. grantOf(lease) .. written
     end
-    if string.sub(lease, 79) ~= 'w' then
-      store(key, leaseField, string.sub(lease, 1, 78) .. 'w')
+    if sub(lease, 79) ~= 'w' then
+      store(key, leaseField, sub(lease, 1, 78) .. 'w')
     end
     return 'H' .. digits(ends)
   end
@@ -45,7 +47,9 @@ local function acquire(key, ask)
   return 'L' .. micros .. written
 end
 
+local room = 1048576
 for i = 1, #KEYS do
-  reply[i + 1] = acquire(KEYS[i], ARGV[i + 3])
+  local answer = room > 0 and acquire(KEYS[i], ARGV[i + 3]) or 'A'
+  reply[i + 1], room = answer, room - #answer
 end
 return reply

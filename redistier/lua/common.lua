@@ -1,9 +1,10 @@
 -- Every script begins with this text, and every reply with the server's time.
 -- No script touches a key after deleting it: while its slot migrates, the key is then another node's.
 -- Lua prints big numbers with an exponent, so times cross as strings of digits.
+local byte, sub = string.byte, string.sub
 local clock = redis.call('TIME')
-local micros = clock[1] .. string.sub('00000' .. clock[2], -6)
-local now = tonumber(string.sub(micros, 1, -4))
+local micros = clock[1] .. sub('00000' .. clock[2], -6)
+local now = tonumber(sub(micros, 1, -4))
 local reply = {micros}
 
 local function digits(millis)

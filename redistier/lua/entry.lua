@@ -2,20 +2,20 @@
 local MINUTE, HOUR, WEEK = 60000, 3600000, 604800000
 
 local function lapses(field)
-  return field and tonumber(string.match(string.sub(field, 1, 14), '^%d+$') or 0) or 0
+  return field and tonumber(string.match(sub(field, 1, 14), '^%d+$') or 0) or 0
 end
 
 local function generationOf(field)
-  return string.sub(field, 15, 38)
+  return sub(field, 15, 38)
 end
 
 -- A lease is: lapses (14), generation (24), token (24), time of grant (16), and whether anyone waits (1).
 local function tokenOf(lease)
-  return string.sub(lease, 39, 62)
+  return sub(lease, 39, 62)
 end
 
 local function grantOf(lease)
-  return string.sub(lease, 63, 78)
+  return sub(lease, 63, 78)
 end
 
 -- The entry outlives the lease, so that a holder which was paused can still fill if nobody took over.

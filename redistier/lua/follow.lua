@@ -4,7 +4,7 @@
 local blank, page, id, mark = ARGV[3], tonumber(ARGV[4]), ARGV[5], ARGV[6]
 
 local entries = id ~= '' and read('XRANGE', log, id, '+', 'COUNT', tostring(page + 1)) or {}
-if entries[1] and entries[1][1] == id and string.sub(noticeOf(entries[1]), 1, #mark) == mark then
+if entries[1] and entries[1][1] == id and sub(noticeOf(entries[1]), 1, #mark) == mark then
   reply[2] = 'next'
   for i = 2, #entries do
     reply[#reply + 1] = entries[i][1]
@@ -17,9 +17,11 @@ if entries[1] and entries[1][1] == id and string.sub(noticeOf(entries[1]), 1, #m
 end
 
 -- Trimming takes the oldest notices. If older ones than the cursor remain, the server has gone back in time, and
--- records that were erased may be back too.
+-- records that were erased may be back too. A later generation says that someone has dealt with that.
 local last, generation = head()
-if not last or (generation == string.sub(mark, 1, 24) and #redis.call('XRANGE', log, '-', id, 'COUNT', '1') > 0) then
+local rolledBack = last and id ~= '' and generation <= sub(mark, 1, 24)
+  and #redis.call('XRANGE', log, '-', id, 'COUNT', '1') > 0
+if rolledBack or not last then
   append(nil, blank)
   last = head()
 end

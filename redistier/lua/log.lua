@@ -9,8 +9,8 @@ end
 
 local function head()
   local entry = read('XREVRANGE', log, '+', '-', 'COUNT', '1')[1]
-  local generation = string.sub(noticeOf(entry), 1, 24)
-  if #generation == 24 and string.find(generation, '^%x+$') and string.find(string.sub(generation, 1, 16), '^%d+$') then
+  local generation = sub(noticeOf(entry), 1, 24)
+  if #generation == 24 and string.find(generation, '^%x+$') and string.find(sub(generation, 1, 16), '^%d+$') then
     return entry, generation
   end
 end

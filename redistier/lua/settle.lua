@@ -9,7 +9,7 @@ local function finish(key)
   local fields, last = redis.call('HGETALL', key), 0
   for i = 1, #fields, 2 do
     local ends = lapses(fields[i + 1])
-    if string.sub(fields[i], 1, 1) == 'l' then
+    if sub(fields[i], 1, 1) == 'l' then
       ends = ends + MINUTE
     end
     if ends <= now or fields[i] == leaseField then
@@ -24,22 +24,22 @@ local function finish(key)
 end
 
 local function settle(key, order)
-  local verb, lease = string.sub(order, 1, 1), read('HMGET', key, leaseField)[1]
-  local stands = lease and tokenOf(lease) == string.sub(order, 2, 25)
-  if not stands or (verb ~= 'E' and grantOf(lease) ~= string.sub(order, 26, 41)) then
+  local verb, lease = sub(order, 1, 1), read('HMGET', key, leaseField)[1]
+  local stands = lease and tokenOf(lease) == sub(order, 2, 25)
+  if not stands or (verb ~= 'E' and grantOf(lease) ~= sub(order, 26, 41)) then
     -- The client repeats a call whose reply was lost.
-    return verb == 'F' and redis.call('HGET', key, recordField) == string.sub(order, 42)
+    return verb == 'F' and redis.call('HGET', key, recordField) == sub(order, 42)
   end
   if verb == 'R' then
-    store(key, leaseField, digits(now + term) .. string.sub(lease, 15))
+    store(key, leaseField, digits(now + term) .. sub(lease, 15))
     outlive(key, term)
     return true
   end
   if verb == 'F' then
-    store(key, recordField, string.sub(order, 42))
+    store(key, recordField, sub(order, 42))
   end
   finish(key)
-  if string.sub(lease, 79) == 'w' then
+  if sub(lease, 79) == 'w' then
     redis.pcall('PUBLISH', channel, key)
   end
   return true
