@@ -24,14 +24,15 @@ var errDropped = errors.New("levee: the load was dropped")
 //  2. The row becomes v2, and Invalidate finds nothing to remove.
 //  3. The load stores v1, for a whole TTL.
 type flight[K comparable, V any] struct {
-	cache   *Cache[K, V]
-	key     K
-	hash    uint64
-	ticket  admit.Ticket
-	starter *starter // nil without LoadContext, or if no request started the flight
-	phase   atomic.Int32
-	verdict verdict
-	refresh bool
+	cache    *Cache[K, V]
+	key      K
+	hash     uint64
+	ticket   admit.Ticket
+	starter  *starter // nil without LoadContext, or if no request started the flight
+	phase    atomic.Int32
+	verdict  verdict
+	refresh  bool
+	skipTier bool
 
 	// Under the shard lock.
 	parked    bool
@@ -60,6 +61,9 @@ const (
 	phaseBegun
 	// phaseOvertaken is after a write: the flight answers those who joined, and takes no more.
 	phaseOvertaken
+	// phaseSidelined is phaseOvertaken for a flight that cannot end before another load of its key has, and so is not
+	// among the maxFlights.
+	phaseSidelined
 )
 
 func (f *flight[K, V]) begin() { f.phase.CompareAndSwap(phaseWaiting, phaseBegun) }
@@ -71,7 +75,7 @@ func (f *flight[K, V]) Rewind() bool { return f.phase.CompareAndSwap(phaseBegun,
 func (e *edit[K, V]) current() (joinable *flight[K, V], overtaken int) {
 	for f := e.shard.flights.first(e.hash); f != nil; f = f.next {
 		switch {
-		case f.hash != e.hash || f.key != e.key:
+		case f.hash != e.hash || f.key != e.key || f.phase.Load() == phaseSidelined:
 		case f.phase.Load() == phaseOvertaken:
 			overtaken++
 		default:
@@ -106,6 +110,14 @@ func (f *flight[K, V]) fence(stored bool, lagUntil clock.Time) {
 	overtaken := f.phase.CompareAndSwap(phaseBegun, phaseOvertaken)
 	f.discard = f.discard || overtaken || stored
 	f.lag = lag{until: lagUntil}
+}
+
+// sideline makes way for a new flight of the key.
+func (f *flight[K, V]) sideline() {
+	e := f.cache.lock(f.key, f.hash)
+	defer e.unlock()
+	f.phase.Store(phaseSidelined)
+	f.discard = true
 }
 
 // launch sends new flights on their way, together so that they can share a batch.

@@ -110,11 +110,10 @@ func (g *gate) keepFresh() {
 // rebuildThrough rebuilds on schedule until the era ends, and returns how long the gate should then rest.
 func (g *gate) rebuildThrough(era context.Context) (rest time.Duration) {
 	var restUntil clock.Time
-	for failures := 0; era.Err() == nil; {
-		if g.follow(era) != nil {
-			sleep(era, followRetry)
-			continue
-		}
+	g.awaitAnnouncements(era)
+	// The rows written before the era were never announced to it, so the scan's replica must have them.
+	sleep(era, g.replicaLag)
+	for failures := 0; g.awaitAnnouncements(era); {
 		began := g.clock.Now()
 		found, err := g.runScan(era)
 		took := g.clock.Now().Sub(began)
@@ -147,6 +146,14 @@ func (g *gate) rebuildThrough(era context.Context) (rest time.Duration) {
 		sleep(era, wake.Sub(g.clock.Now()))
 	}
 	return max(restUntil.Sub(g.clock.Now()), 0)
+}
+
+// awaitAnnouncements returns true once no announcement can be missed, or false when the era ends.
+func (g *gate) awaitAnnouncements(era context.Context) bool {
+	for era.Err() == nil && g.follow(era) != nil {
+		sleep(era, followRetry)
+	}
+	return era.Err() == nil
 }
 
 // publish records the end of a scan, unless its era is over.

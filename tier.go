@@ -51,15 +51,18 @@ func (c *Cache[K, V]) catchUp(q *request) {
 }
 
 func (c *Cache[K, V]) askTier(flights []*flight[K, V]) {
-	if len(flights) == 0 {
-		return
-	}
-	requests := make([]*tier.Request[K, V], len(flights))
-	for i, f := range flights {
+	requests := make([]*tier.Request[K, V], 0, len(flights))
+	for _, f := range flights {
+		if f.skipTier {
+			c.lane.Submit(&f.ticket)
+			continue
+		}
 		f.begin()
-		requests[i] = &tier.Request[K, V]{Key: f.key, Refresh: f.refresh, Owner: f}
+		requests = append(requests, &tier.Request[K, V]{Key: f.key, Refresh: f.refresh, Owner: f})
 	}
-	c.link.Acquire(requests)
+	if len(requests) > 0 {
+		c.link.Acquire(requests)
+	}
 }
 
 // tierAnswered commits the flights that the tier had a record for, and sends the others to the guard.

@@ -8,58 +8,6 @@ import (
 	"github.com/levee/levee/internal/admit"
 )
 
-// board joins or starts the key's flight, and returns a flight that is to be launched. It leaves r.flight nil if the
-// read has its answer after all.
-func (c *Cache[K, V]) board(q *request, r *read[K, V]) (started *flight[K, V]) {
-	for {
-		if r.err = q.ctx.Err(); r.err != nil {
-			return nil
-		}
-		if q.refusal != nil {
-			c.degrade(q, r, q.refusal)
-			return nil
-		}
-		e := c.lock(r.key, r.hash)
-		// A flight may have landed since memory was consulted, and its key must not be loaded again.
-		if c.closing.Load() || c.values.Find(r.hash, r.key) != r.entry ||
-			r.entry == nil && c.absent.Find(r.hash, r.key) != r.absence {
-			e.unlock()
-			if c.reconsult(q, r) {
-				return nil
-			}
-			continue
-		}
-		f, isNew := e.flight(c.starterOf(q), q.background)
-		f.waiters++
-		if r.onLanding != nil {
-			f.onLanding = append(f.onLanding, r.onLanding)
-		}
-		urge := !f.urgent && !q.background
-		f.urgent = f.urgent || urge
-		if isNew {
-			f.verdict = r.verdict
-			if !f.parked {
-				started = f
-			}
-		}
-		e.unlock()
-
-		r.flight, r.suspect = f, !isNew && c.link != nil && q.trust != synced && !r.doubted
-		if !isNew {
-			c.count(countJoined)
-		}
-		if urge {
-			c.lane.Urge(&f.ticket)
-		}
-		if parent := admit.CallOf(q.ctx); parent != nil {
-			if r.unnest, r.err = parent.Await(c.lane, &f.ticket); r.err != nil {
-				r.stepOff().leave()
-			}
-		}
-		return started
-	}
-}
-
 // wait reports whether the read's flight has landed. If not, the read has left it with another answer.
 func (c *Cache[K, V]) wait(q *request, r *read[K, V]) (landed bool) {
 	var soft <-chan time.Time

@@ -81,7 +81,7 @@ func (c *Cache[K, V]) prepare(key K, value V) (o outcome[K, V], err error) {
 	if err != nil || o.ttl == 0 {
 		return outcome[K, V]{}, err
 	}
-	o.life = c.opts.lifeOf(o.ttl, c.clock.Now(), 0)
+	o.life = c.opts.lifeOf(o.ttl, c.clock.Now(), c.lane.Usual())
 	return o, nil
 }
 

@@ -80,6 +80,9 @@ func (c *Call) Value(key any) any {
 	return nil
 }
 
+// String keeps fmt from reading the call's fields.
+func (c *Call) String() string { return "levee.LoadContext" }
+
 // WithValues returns a context that ends with the call and has the values of another.
 func (c *Call) WithValues(values context.Context) context.Context { return valuedCall{c, values} }
 

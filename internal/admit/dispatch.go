@@ -114,11 +114,12 @@ func (q *queue) readyAt() clock.Time {
 		return min(head.at, l.lastBackground.Add(backgroundSpread/batches))
 	case l.running < fewCalls || q.Len() >= l.limit(head):
 		return 0
-	case l.stats.Calls == 0:
-		return head.at.Add(maxGather)
-	default:
-		return head.at.Add(min(l.usual, maxGather))
 	}
+	gather := min(maxGather, l.guard.cfg.MaxWait/2)
+	if l.stats.Calls > 0 {
+		gather = min(gather, l.usual)
+	}
+	return head.at.Add(gather)
 }
 
 // gatherFor returns how long a background ticket may wait for company: half of what two usual calls leave of its slack.

@@ -2,6 +2,7 @@ package admit
 
 import (
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/levee/levee/internal/clock"
@@ -23,6 +24,8 @@ type LaneConfig struct {
 type Lane struct {
 	guard *Guard
 	cfg   LaneConfig
+	// roughUsual follows usual to the millisecond, so that it is seldom written.
+	roughUsual atomic.Int64
 
 	// Under guard.mu.
 	witnesses, callers, background queue

@@ -5,8 +5,13 @@ import (
 	"sync"
 )
 
-// ErrCycle is the answer to a loader that would wait for its own result.
-var ErrCycle = errors.New("levee: load cycle: a loader asked for a key that is waiting for that loader")
+var (
+	// ErrCycle is the answer to a loader that would wait for its own result.
+	ErrCycle = errors.New("levee: load cycle: a loader asked for a key that is waiting for that loader")
+	// ErrEntangled is ErrCycle where the cycle runs through a batch, whose keys need not depend on each other. A load
+	// of the key on its own may well succeed.
+	ErrEntangled = errors.New("levee: the key is in a batch that is waiting for this loader")
+)
 
 // waitGraph guards every call's awaited set. It is global because a cycle can run through several guards, and only
 // loaders that call a cache take it.
@@ -31,9 +36,12 @@ func (c *Call) nested() *nesting {
 // run in the slot of c, or of the nearest call under lane's guard that waits for c.
 func (c *Call) Await(lane *Lane, ticket *Ticket) (done func(), err error) {
 	waitGraph.Lock()
-	if ticket.leadsTo(c, map[*Call]bool{}) {
-		waitGraph.Unlock()
-		return nil, ErrCycle
+	if ticket.leadsTo(c, true, map[*Call]bool{}) {
+		defer waitGraph.Unlock()
+		if ticket.leadsTo(c, false, map[*Call]bool{}) {
+			return nil, ErrCycle
+		}
+		return nil, ErrEntangled
 	}
 	c.nested().awaited[ticket]++
 	if ticket.parent == nil {
@@ -52,9 +60,9 @@ func (c *Call) Await(lane *Lane, ticket *Ticket) (done func(), err error) {
 }
 
 // leadsTo reports whether the ticket cannot end before the target does.
-func (t *Ticket) leadsTo(target *Call, seen map[*Call]bool) bool {
+func (t *Ticket) leadsTo(target *Call, throughBatches bool, seen map[*Call]bool) bool {
 	call := t.call.Load()
-	if call == nil || seen[call] {
+	if call == nil || seen[call] || len(call.Tickets) > 1 && !throughBatches {
 		return false
 	}
 	if call == target {
@@ -62,7 +70,7 @@ func (t *Ticket) leadsTo(target *Call, seen map[*Call]bool) bool {
 	}
 	seen[call] = true
 	for next := range call.nested().awaited {
-		if next.leadsTo(target, seen) {
+		if next.leadsTo(target, throughBatches, seen) {
 			return true
 		}
 	}

@@ -31,11 +31,17 @@ func (l *Lane) Stats() Stats {
 	return stats
 }
 
+// Usual returns about how long the lane's calls take, without a lock.
+func (l *Lane) Usual() time.Duration { return time.Duration(l.roughUsual.Load()) }
+
 func (l *Lane) record(keys int, took time.Duration, failed bool) {
 	if l.stats.Calls == 0 {
 		l.usual = took
 	}
 	l.usual += (took - l.usual) / 8
+	if (l.usual - l.Usual()).Abs() >= time.Millisecond {
+		l.roughUsual.Store(int64(l.usual))
+	}
 	l.stats.Calls++
 	l.stats.Keys += uint64(keys)
 	l.stats.TotalLatency += took
