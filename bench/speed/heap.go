@@ -54,7 +54,7 @@ func printHeaps(out io.Writer, rows cli.Choice, names []string, sizes []int) err
 		if err != nil {
 			return err
 		}
-		target := "at most " + report.Ratio(heapTarget)
+		target := fmt.Sprintf("at most %gx", heapTarget)
 		met := func(ours, otters float64) bool { return ours <= heapTarget*otters }
 		add("bytes an entry, "+report.Count(n)+" just filled", filled, target, met)
 		add("bytes an entry, "+report.Count(n)+" after churn", churned, target, met)
@@ -84,8 +84,8 @@ func bytesPerEntry(names []string, n int) (filled, churned map[string]float64, e
 	filled, churned = map[string]float64{}, map[string]float64{}
 	for _, name := range names {
 		phases := [][]int64{keys, churn}
-		if name == caches.Map {
-			phases = phases[:1]
+		if name != caches.Levee && name != caches.Otter {
+			phases = phases[:1] // churning the others too would take minutes
 		}
 		weights, err := weighAfter(name, n, phases)
 		if err != nil {
@@ -104,7 +104,7 @@ func bytesPerEntry(names []string, n int) (filled, churned map[string]float64, e
 // weighAfter returns a cache's bytes an entry after it has read each phase's keys.
 func weighAfter(name string, capacity int, phases [][]int64) (weights []float64, err error) {
 	base := settledHeap()
-	cache, err := caches.New(name, caches.Config[int64, int64]{Capacity: capacity, Load: caches.Zero[int64, int64]})
+	cache, err := caches.New(name, caches.Instant(capacity))
 	if err != nil {
 		return nil, err
 	}
@@ -130,7 +130,7 @@ func emptyKiB(names []string, capacity int) (map[string]float64, error) {
 		var built [copies]*caches.Cache[int64, int64]
 		for i := range built {
 			var err error
-			built[i], err = caches.New(name, caches.Config[int64, int64]{Capacity: capacity, Load: caches.Zero[int64, int64]})
+			built[i], err = caches.New(name, caches.Instant(capacity))
 			if err != nil {
 				return nil, err
 			}

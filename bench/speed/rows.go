@@ -125,14 +125,16 @@ func batches(s sizes) enter {
 }
 
 func misses(capacity int) enter {
-	return loading(capacity, workload.Keys(capacity, workload.ID), func(cache *caches.Cache[int64, int64]) measure.Work {
+	keys := workload.Keys(capacity, workload.ID)
+	return loading(capacity, keys, func(cache *caches.Cache[int64, int64]) measure.Work {
 		return measure.Misses(capacity, cache.Get)
 	})
 }
 
 // loading enters caches whose loader counts nothing, since all goroutines would share the counter.
 func loading(capacity int, keys []int64, work func(*caches.Cache[int64, int64]) measure.Work) enter {
-	config := caches.Config[int64, int64]{Capacity: capacity, Load: caches.Zero[int64, int64], Presize: true}
+	config := caches.Instant(capacity)
+	config.Presize = true
 	return enter(func(name string) (entrant, error) {
 		cache, err := caches.New(name, config)
 		if err != nil {

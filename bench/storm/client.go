@@ -24,7 +24,7 @@ const (
 type needs struct {
 	origin origin.Config
 	ttl    time.Duration
-	// batches lets a peer use the origin's query for many keys. Only sturdyc gains by it when keys are asked for singly.
+	// batches lets a peer use the query for many keys. When keys are asked for singly, only sturdyc gains by it.
 	batches bool
 	// stale lets a cache answer with an expired value.
 	stale bool

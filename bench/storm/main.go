@@ -52,9 +52,16 @@ func atMost(figure string, limit float64) line {
 	}
 }
 
+func atLeast(figure string, limit float64) line {
+	return line{
+		figure: figure, higher: true, target: "at least " + report.Number(limit),
+		met: func(ours, _ float64) bool { return ours >= limit },
+	}
+}
+
 func atMostOfBest(figure string, share float64) line {
 	return line{
-		figure: figure, target: "at most " + report.Ratio(share), relative: true,
+		figure: figure, target: fmt.Sprintf("at most %gx", share), relative: true,
 		met: func(ours, best float64) bool { return ours <= share*best },
 	}
 }

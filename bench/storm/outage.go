@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -66,11 +65,12 @@ func (all answers) normalAfter(recovery time.Time) time.Duration {
 			windows[end] = append(windows[end], a)
 		}
 	}
-	degraded := []time.Duration{0}
+	degraded := func(a answer) bool { return a.failed() || a.row.ReadAt.Before(recovery) }
+	var last time.Duration
 	for end, reads := range windows {
-		if reads.count(func(a answer) bool { return a.failed() || a.row.ReadAt.Before(recovery) }) > float64(len(reads))/100 {
-			degraded = append(degraded, end)
+		if reads.count(degraded) > float64(len(reads))/100 {
+			last = max(last, end)
 		}
 	}
-	return slices.Max(degraded)
+	return last
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"runtime"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -33,34 +32,35 @@ func overload(s scale) scenario {
 		caches: allCaches,
 		lines: []line{
 			{figure: offered, higher: true},
-			{figure: useful, higher: true, target: "at least 90", met: func(ours, _ float64) bool { return ours >= 90 }},
+			atLeast(useful, 90),
 			{figure: served, higher: true}, {figure: peakAtOnce},
 			{figure: goroutines}, atMost(goroutineRise, flat), {figure: memory}, atMost(memoryRise, flat),
 		},
 		play: using(n, func(c *client) (figures, error) {
 			ctx, leave := context.WithCancel(context.Background())
-			var answered atomic.Int64
-			var midway footprint
-			var sampler sync.WaitGroup
-			base, start := takeFootprint(footprint{}), time.Now()
-			sampler.Go(func() {
+			var asked, answered atomic.Int64
+			var measured atomic.Bool
+			f, base, start := figures{}, takeFootprint(footprint{}), time.Now()
+			// The load goes on until the last sample is taken, or the queues would drain under it.
+			go func() {
+				defer measured.Store(true)
 				time.Sleep(s.overload * 6 / 10)
-				midway = takeFootprint(base)
-			})
-			requests := requestsIn(s.overload, perSecond)
-			wait := openLoop(perSecond, requests, func(i int) {
+				midway := takeFootprint(base)
+				time.Sleep(time.Until(start.Add(s.overload)))
+				stats, seconds := c.db.Stats(), time.Since(start).Seconds()
+				f[offered], f[served] = float64(asked.Load())/seconds, float64(answered.Load())/seconds
+				f[useful] = 100 * float64(stats.Answered) / seconds / float64(originRate)
+				f[peakAtOnce] = float64(stats.PeakAtOnce)
+				end := takeFootprint(base)
+				f[goroutines], f[goroutineRise] = end.goroutines, end.goroutines/midway.goroutines
+				f[memory], f[memoryRise] = end.bytes/(1<<20), end.bytes/midway.bytes
+			}()
+			wait := openLoop(perSecond, func(int) bool { return !measured.Load() }, func(i int) {
+				asked.Add(1)
 				if c.read(ctx, int64(i)).err == nil {
 					answered.Add(1)
 				}
 			})
-			seconds := time.Since(start).Seconds()
-			f := figures{served: float64(answered.Load()) / seconds, offered: float64(requests) / seconds}
-			stats := c.db.Stats()
-			f[useful], f[peakAtOnce] = 100*float64(stats.Answered)/seconds/float64(originRate), float64(stats.PeakAtOnce)
-			sampler.Wait()
-			end := takeFootprint(base)
-			f[goroutines], f[goroutineRise] = end.goroutines, end.goroutines/midway.goroutines
-			f[memory], f[memoryRise] = end.bytes/(1<<20), end.bytes/midway.bytes
 			leave()
 			c.stop()
 			wait()

@@ -63,7 +63,8 @@ func (c *client) useSturdyc(n needs) {
 	cache := sturdyc.New[origin.Row](caches.Roomy(capacity), shards, n.expiry(), evictPercent, options...)
 	key := func(id string) string { return "row-ID-" + id } // the form of its BatchKeyFn
 	c.get = func(ctx context.Context, id int64) (origin.Row, error) {
-		return cache.GetOrFetch(ctx, key(text(id)), func(ctx context.Context) (origin.Row, error) { return c.load(ctx, id) })
+		fetch := func(ctx context.Context) (origin.Row, error) { return c.load(ctx, id) }
+		return cache.GetOrFetch(ctx, key(text(id)), fetch)
 	}
 	c.put = func(row origin.Row) error { cache.Set(key(text(row.ID)), row); return nil }
 	c.has = func(id int64) bool { _, ok := cache.Get(key(text(id))); return ok }

@@ -105,7 +105,8 @@ func coldStart(s scale) scenario {
 	keys := 10_000 / s.divisor
 	n := needs{origin: origin.Default(), ttl: time.Hour, tune: withLoadMany}
 	return scenario{
-		name: "cold", title: report.Count(keys) + " cold single Gets at once, `LoadMany`", caches: allCaches, minRounds: 3,
+		name: "cold", title: report.Count(keys) + " cold single Gets at once, `LoadMany`",
+		caches: allCaches, minRounds: 3,
 		lines: []line{atMost(queries, 200), atMost(peakAtOnce, 32), atMostOfBest(served, 0.1)},
 		play: using(n, func(c *client) (figures, error) {
 			took, err := c.allAtOnce(keys)
@@ -140,7 +141,8 @@ func massExpiry(s scale, name, detail string, n needs, lines ...line) scenario {
 	keys, perSecond := 10_000/s.divisor, 20_000/s.divisor
 	n.origin, n.ttl = origin.Default(), 2*time.Second
 	return scenario{
-		name: name, caches: allCaches, lines: append(lines, atMost(failed, 0), line{figure: queries}, line{figure: p99}),
+		name: name, caches: allCaches,
+		lines: append(lines, atMost(failed, 0), line{figure: queries}, line{figure: p99}),
 		title: fmt.Sprintf("%s keys loaded together, TTL 2 s, %s reads a second, %s",
 			report.Count(keys), report.Count(perSecond), detail),
 		play: using(n, func(c *client) (figures, error) {
@@ -182,13 +184,10 @@ func deadlines() scenario {
 	n.origin.Query = 100 * time.Millisecond
 	return scenario{
 		name: "deadlines", title: "30 ms deadlines, 100 ms load", caches: allCaches, minRounds: 3,
-		lines: []line{
-			atMost(queries, 1), atMost(late, 0),
-			{figure: cached, higher: true, target: "1", met: func(ours, _ float64) bool { return ours == 1 }},
-		},
+		lines: []line{atMost(queries, 1), atMost(late, 0), atLeast(cached, 1)},
 		play: using(n, func(c *client) (figures, error) {
 			all := make(answers, callCount)
-			openLoop(perSecond, len(all), func(i int) {
+			openLoop(perSecond, all.has, func(i int) {
 				ctx, cancel := context.WithTimeout(context.Background(), deadline)
 				defer cancel()
 				all[i] = c.read(ctx, 0)

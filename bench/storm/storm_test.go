@@ -53,7 +53,7 @@ func TestFiguresTellCachesApart(t *testing.T) {
 }
 
 func TestPeersOnTheRealClock(t *testing.T) {
-	for _, cache := range slices.DeleteFunc(slices.Clone(peers), func(name string) bool { return !needsRealClock(name) }) {
+	for _, cache := range []string{caches.Otter, caches.Theine} {
 		f, err := absentKeys(testScale).play(cache)
 		require.NoError(t, err)
 		assert.InDelta(t, 400, f[queries], 0, cache)
@@ -65,5 +65,5 @@ func TestBestPeerMustQualify(t *testing.T) {
 	table := s.table([]string{caches.Levee, caches.Otter, caches.LRU}, map[string]figures{
 		caches.Levee: {queries: 10}, caches.Otter: {queries: 40}, caches.LRU: {queries: 1, failed: 1},
 	})
-	assert.Equal(t, [][]string{{queries, "10", "40", "1", "0.250x", "at most 0.500x", "met"}}, table.Rows)
+	assert.Equal(t, [][]string{{queries, "10", "40", "1", "0.250x", "at most 0.5x", "met"}}, table.Rows)
 }

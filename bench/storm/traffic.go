@@ -18,12 +18,12 @@ const slack = 10 * time.Millisecond
 
 var errWrongRow = errors.New("the cache answered with another row, or none")
 
-// openLoop starts request i at i/perSecond, each on its own goroutine, however slow the earlier ones are. It returns
-// when the last has started; wait waits for the answers.
-func openLoop(perSecond, requests int, request func(i int)) (wait func()) {
+// openLoop starts request i at i/perSecond, each on its own goroutine, however slow the earlier ones are, for as long
+// as more says. It returns when the last has started; wait waits for the answers.
+func openLoop(perSecond int, more func(i int) bool, request func(i int)) (wait func()) {
 	var running sync.WaitGroup
 	start := time.Now()
-	for i := range requests {
+	for i := 0; more(i); i++ {
 		time.Sleep(time.Until(start.Add(time.Duration(i) * time.Second / time.Duration(perSecond))))
 		running.Go(func() { request(i) })
 	}
@@ -46,7 +46,7 @@ func each(n, callers int, do func(id int64) error) error {
 	return group.Wait()
 }
 
-// allAtOnce gets the ids below n, each from its own goroutine, and returns the time from their release to the last answer.
+// allAtOnce gets the ids below n, each from its own goroutine, and returns how long they took.
 func (c *client) allAtOnce(n int) (time.Duration, error) {
 	var group errgroup.Group
 	var waiting sync.WaitGroup
@@ -76,6 +76,8 @@ type answer struct {
 
 type answers []answer
 
+func (all answers) has(i int) bool { return i < len(all) }
+
 func (c *client) read(ctx context.Context, id int64) answer {
 	a := answer{asked: time.Now()}
 	a.row, a.err = c.get(ctx, id)
@@ -88,14 +90,11 @@ func (c *client) read(ctx context.Context, id int64) answer {
 
 // steadyReads reads random ids below keys at a fixed rate.
 func (c *client) steadyReads(keys, perSecond int, duration time.Duration) answers {
-	ids := workload.Uniform(requestsIn(duration, perSecond), workload.Keys(keys, func(i int) int64 { return int64(i) }))
+	reads := int(duration.Seconds() * float64(perSecond))
+	ids := workload.Uniform(reads, workload.Keys(keys, func(i int) int64 { return int64(i) }))
 	all := make(answers, len(ids))
-	openLoop(perSecond, len(ids), func(i int) { all[i] = c.read(context.Background(), ids[i]) })()
+	openLoop(perSecond, all.has, func(i int) { all[i] = c.read(context.Background(), ids[i]) })()
 	return all
-}
-
-func requestsIn(duration time.Duration, perSecond int) int {
-	return int(duration.Seconds() * float64(perSecond))
 }
 
 func (a answer) failed() bool { return a.err != nil }
@@ -118,5 +117,6 @@ func (all answers) count(match func(answer) bool) (n float64) {
 
 // p99 is in milliseconds.
 func (all answers) p99() float64 {
-	return milliseconds(report.Quantile(workload.Keys(len(all), func(i int) time.Duration { return all[i].took }), 0.99))
+	took := workload.Keys(len(all), func(i int) time.Duration { return all[i].took })
+	return milliseconds(report.Quantile(took, 0.99))
 }

@@ -42,7 +42,7 @@ type trace struct {
 
 func main() {
 	var capacities []int
-	flag.Func("capacities", "replay every trace at these capacities, separated by commas", func(list string) (err error) {
+	flag.Func("capacities", "capacities for every trace, separated by commas", func(list string) (err error) {
 		capacities, err = parseCapacities(strings.Split(list, ","))
 		return err
 	})
@@ -112,7 +112,9 @@ func run(out io.Writer, traces []trace, settings cli.Settings) error {
 }
 
 func summary(names []string, toOtter map[string][]float64) *report.Table {
-	table := &report.Table{Title: "Misses, times otter's", Header: slices.Concat([]string{""}, names, []string{"target", ""})}
+	table := &report.Table{
+		Title: "Misses, times otter's", Header: slices.Concat([]string{""}, names, []string{"target", ""}),
+	}
 	if !slices.Contains(names, caches.Otter) {
 		return table
 	}

@@ -81,7 +81,7 @@ func playHotPhases(name string, keys []int64, phases []hotPhase, seed uint64) (r
 			}
 		}
 		hot := hottest(cache.Cache, hotCount)
-		found := slices.DeleteFunc(slices.Clone(ranked[:hotCount]), func(key int64) bool { return !slices.Contains(hot, key) })
+		found := slices.DeleteFunc(hot, func(key int64) bool { return !slices.Contains(ranked[:hotCount], key) })
 		results = append(results, hotResult{len(found), time.Since(start)})
 	}
 	return results, nil

@@ -44,11 +44,11 @@ func (s survey) idle() (*report.Table, error) {
 		if err := errors.Join(readErr, err); err != nil {
 			return nil, err
 		}
+		cells := []string{name, report.Duration(used)}
 		if name == caches.Levee {
-			table.Add(name, report.Duration(used), "under "+report.Duration(idleTarget), report.Verdict(used < idleTarget))
-		} else {
-			table.Add(name, report.Duration(used))
+			cells = append(cells, "under "+report.Duration(idleTarget), report.Verdict(used < idleTarget))
 		}
+		table.Add(cells...)
 	}
 	return table, nil
 }

@@ -126,7 +126,7 @@ func (s survey) methods(entries int) (*report.Table, error) {
 	lifecycles := map[string]measure.Work{}
 	for _, name := range s.rivals() {
 		lifecycles[name] = calls([]int{entries}, func(capacity int) error {
-			c, err := caches.New(name, caches.Config[int64, int64]{Capacity: capacity, Load: caches.Zero[int64, int64]})
+			c, err := caches.New(name, caches.Instant(capacity))
 			if err == nil {
 				c.Close()
 			}

@@ -41,17 +41,25 @@ func optionsOver(rows int, guard *levee.Guard) []option {
 			o.Name, o.NotFound, o.NotFoundTTL = "rows", errors.New("no row"), time.Second
 			o.Logger = slog.New(slog.DiscardHandler)
 		}, nil},
-		{"LoadMany, MaxBatch", func(o *leveeOptions) { o.Load, o.LoadMany, o.MaxBatch = nil, caches.Many(o.Load), 50 }, nil},
+		{"LoadMany, MaxBatch", func(o *leveeOptions) {
+			o.Load, o.LoadMany, o.MaxBatch = nil, caches.Many(o.Load), 50
+		}, nil},
 		{"LoadContext", func(o *leveeOptions) {
 			o.LoadContext = func(load, _ context.Context) context.Context { return load }
 		}, nil},
 		{"Clone", func(o *leveeOptions) { o.Clone = func(v int64) int64 { return v } }, nil},
-		{"TTL Never", func(o *leveeOptions) { o.TTL = levee.Never }, func(o *otterOptions) { o.ExpiryCalculator = nil }},
+		{
+			"TTL Never",
+			func(o *leveeOptions) { o.TTL = levee.Never },
+			func(o *otterOptions) { o.ExpiryCalculator = nil },
+		},
 		{
 			"TTLFor",
 			func(o *leveeOptions) { o.TTLFor = func(_, _ int64) time.Duration { return time.Hour } },
 			func(o *otterOptions) {
-				o.ExpiryCalculator = otter.ExpiryWritingFunc(func(otter.Entry[int64, int64]) time.Duration { return time.Hour })
+				o.ExpiryCalculator = otter.ExpiryWritingFunc(func(otter.Entry[int64, int64]) time.Duration {
+					return time.Hour
+				})
 			},
 		},
 		{"Jitter, RefreshAhead Off", func(o *leveeOptions) { o.Jitter, o.RefreshAhead = levee.Off, levee.Off }, nil},
@@ -61,7 +69,9 @@ func optionsOver(rows int, guard *levee.Guard) []option {
 			func(o *leveeOptions) { o.StaleWhileRevalidate = time.Hour },
 			func(o *otterOptions) { o.RefreshCalculator = otter.RefreshWriting[int64, int64](30 * time.Minute) },
 		},
-		{"StaleIfError, SoftTimeout", func(o *leveeOptions) { o.StaleIfError, o.SoftTimeout = time.Hour, time.Second }, nil},
+		{"StaleIfError, SoftTimeout", func(o *leveeOptions) {
+			o.StaleIfError, o.SoftTimeout = time.Hour, time.Second
+		}, nil},
 		{"Fallback", func(o *leveeOptions) {
 			o.Fallback = func(_ context.Context, _ int64, cause error) (int64, error) { return 0, cause }
 		}, nil},
@@ -71,7 +81,8 @@ func optionsOver(rows int, guard *levee.Guard) []option {
 				o.MaxEntries, o.MaxWeight, o.Weigh = 0, 8*int64(o.MaxEntries), func(_, _ int64) int64 { return 8 }
 			},
 			func(o *otterOptions) {
-				o.MaximumSize, o.MaximumWeight, o.Weigher = 0, 8*uint64(o.MaximumSize), func(_, _ int64) uint32 { return 8 }
+				o.MaximumSize, o.MaximumWeight = 0, 8*uint64(o.MaximumSize)
+				o.Weigher = func(_, _ int64) uint32 { return 8 }
 			},
 		},
 		{"ValidKey", func(o *leveeOptions) { o.ValidKey = func(id int64) bool { return id >= 0 } }, nil},
@@ -84,7 +95,7 @@ func optionsOver(rows int, guard *levee.Guard) []option {
 func (s survey) options() (*report.Table, error) {
 	entries := 16_000 / s.divisor
 	table := speedTable("Each option, "+report.Count(entries)+" entries",
-		"Get and Set are Zipf hits. A miss row goes around a table 64 times the cache, so a few reads in a hundred hit.")
+		"Get and Set are Zipf hits. A miss row loops over 64 times the capacity, so under 2% of its reads hit.")
 	guard, err := levee.NewGuard(levee.GuardOptions{LoadsPerSecond: 1e9})
 	if err != nil {
 		return nil, err

@@ -41,7 +41,7 @@ type latency struct {
 func (s survey) events() []event {
 	n := 1_000_000 / s.divisor
 	others := workload.Keys(n, func(i int) int64 { return int64(readerKeys + i) })
-	config := caches.Config[int64, int64]{Capacity: caches.Roomy(n + readerKeys), Load: caches.Zero[int64, int64]}
+	config := caches.Instant(caches.Roomy(n + readerKeys))
 	filled := func(name string, config caches.Config[int64, int64]) (*intCache, error) {
 		c, err := caches.New(name, config)
 		if err != nil {
@@ -137,9 +137,10 @@ func (s survey) stalls() (*report.Table, error) {
 	table := &report.Table{
 		Title:  "What a reader feels",
 		Header: []string{"event", "cache", "lasted", "p99.9", "p99.9 from schedule", "worst", "target", ""},
-		Note: fmt.Sprintf("One goroutine is due to Get every %s; from schedule includes the wait behind earlier reads. "+
-			"The control reads a second levee cache during the event, so it feels only the collector and the scheduler. "+
-			"With a gate every other key is absent. No stall: the worst read is within twice the control's plus %s.",
+		Note: fmt.Sprintf("One goroutine is due to Get every %s; from schedule includes the wait behind earlier "+
+			"reads. The control reads a second levee cache during the event, so it feels only the collector and the "+
+			"scheduler. With a gate half the keys are absent. No stall: the worst read is within twice the "+
+			"control's plus %s.",
 			readEvery, timeSlice),
 	}
 	for _, e := range s.events() {
@@ -200,7 +201,7 @@ func (e event) feel(name string, bystander bool) (latency, error) {
 	}
 	defer c.Close()
 	if bystander {
-		c, err = caches.New(name, caches.Config[int64, int64]{Load: caches.Zero[int64, int64]})
+		c, err = caches.New(name, caches.Instant(caches.Roomy(readerKeys)))
 		if err != nil {
 			return latency{}, err
 		}
@@ -211,7 +212,8 @@ func (e event) feel(name string, bystander bool) (latency, error) {
 		return latency{}, err
 	}
 	if c.Levee != nil && c.Levee.Stats().GateActive {
-		keys = workload.Shuffled(1, append(keys, workload.Keys(readerKeys, func(i int) int64 { return int64(-1 - i) })...))
+		absent := workload.Keys(readerKeys, func(i int) int64 { return int64(-1 - i) })
+		keys = workload.Shuffled(1, append(keys, absent...))
 	}
 	return readDuring(c.Get, keys, happen)
 }

@@ -117,6 +117,11 @@ func (c *Cache[K, V]) Read(keys []K) error {
 // Zero is an instant loader of zero values.
 func Zero[K comparable, V any](context.Context, K) (zero V, _ error) { return zero, nil }
 
+// Instant describes a cache of integers whose loader is Zero.
+func Instant(capacity int) Config[int64, int64] {
+	return Config[int64, int64]{Capacity: capacity, Load: Zero[int64, int64]}
+}
+
 // Counting returns a loader like Zero that counts its calls.
 func Counting[K comparable, V any](loads *atomic.Int64) func(context.Context, K) (V, error) {
 	return func(context.Context, K) (zero V, _ error) {
