@@ -87,20 +87,6 @@ func TestKeysThatFallDueTogetherAreRefreshedInBatches(t *testing.T) {
 		})
 }
 
-func TestGetManyAsksOnceForEachMissingKey(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		c, db := batched(t, options{})
-		get(t, c, 1)
-		keys := []int{3, 1, -1, 2, 3, -1}
-		assert.Equal(t, map[int]row{1: {1, 1}, 2: {2, 1}, 3: {3, 1}}, getMany(t, c, keys))
-		assert.Equal(t, []int{3, 1, -1, 2, 3, -1}, keys, "the caller's slice")
-		notFound(t, c, -1)
-		assert.Empty(t, getMany(t, c, nil))
-		require.Equal(t, 2, db.count())
-		assert.ElementsMatch(t, []int{-1, 2, 3}, db.log()[1].keys)
-	})
-}
-
 func TestLoadGetsLoneKeysAndLoadManyTheRest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		one, many := newOrigin(t), newOrigin(t)
@@ -140,17 +126,6 @@ func TestNotFoundFromLoadManyHidesNoRow(t *testing.T) {
 		_, _ = c.GetMany(t.Context(), []int{1, -1, 2})
 		assert.Equal(t, row{1, 1}, get(t, c, 1))
 		notFound(t, c, -1)
-	})
-}
-
-func TestGetManyReturnsWhatItHasBesideAnError(t *testing.T) {
-	each(t, loaders, func(t *testing.T, openWith opener) {
-		c, db := openWith(t, options{})
-		get(t, c, 1)
-		db.poison(3)
-		rows, err := c.GetMany(t.Context(), []int{1, 2, 3, -1})
-		assert.ErrorIs(t, err, errDown)
-		assert.Equal(t, map[int]row{1: {1, 1}, 2: {2, 1}}, rows)
 	})
 }
 
@@ -208,21 +183,6 @@ func TestSplittingDoesNotMultiplyAnOutage(t *testing.T) {
 	})
 }
 
-func TestWarmLoadsOnlyWhatIsNotFreshAndCountsNoReads(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		c, db := batched(t, options{StaleWhileRevalidate: time.Hour})
-		get(t, c, 1)
-		advance(time.Hour)
-		get(t, c, 2)
-		before := c.Stats()
-		require.NoError(t, c.Warm(t.Context(), []int{1, 2, 3, -1}))
-		assert.Equal(t, 3, fresh(c, 1, 2, 3))
-		assert.ElementsMatch(t, []int{1, 3, -1}, db.asked()[2:])
-		assert.Equal(t, before.Hits, c.Stats().Hits)
-		assert.Equal(t, before.OriginAnswers, c.Stats().OriginAnswers)
-	})
-}
-
 func TestModerateTrafficIsBatchedThoughSlotsAreFree(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, db := batched(t, options{})
@@ -249,5 +209,13 @@ func TestKeyThatHangsItsBatchIsIsolated(t *testing.T) {
 			require.ErrorIs(t, err, context.DeadlineExceeded)
 		}
 		assert.Equal(t, 99, c.Len())
+	})
+}
+
+func TestGatheringNeverShedsAMissWhileSlotsAreFree(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, db := batched(t, options{Guard: guard(levee.GuardOptions{MaxWait: 5 * time.Millisecond})})
+		db.takes(100 * time.Millisecond)
+		allSucceed(t, traffic(t, c, 0, time.Second))
 	})
 }

@@ -150,3 +150,11 @@ func TestFailuresOfEverNewKeysTakeBoundedMemory(t *testing.T) {
 		assert.Less(t, liveHeap()-before, int64(512<<10))
 	})
 }
+
+func TestWeightlessValuesAreBoundedToo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, _ := batched(t, options{MaxWeight: 100, Weigh: weighing(0)})
+		require.NoError(t, fillers["Set"](t.Context(), c, span(0, 150_000)))
+		assert.LessOrEqual(t, c.Len(), 100_000)
+	})
+}

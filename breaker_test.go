@@ -3,6 +3,7 @@ package levee_test
 import (
 	"context"
 	"runtime"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -183,5 +184,97 @@ func TestHealthyOriginNeverOpensTheBreaker(t *testing.T) {
 				require.False(t, c.Stats().BreakerOpen, "round %d", round)
 			}
 		}
+	})
+}
+
+func TestCacheThatStartsToFailDoesNotShutOutOthersOfItsGuard(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := slots(32)
+		busy, busyDB := single(t, options{Guard: g})
+		quiet, _ := single(t, options{Guard: g})
+		refused := 0
+		for i := range 10_000 {
+			if i == 1050 {
+				busyDB.failWith(errDown) // its table was renamed; the database is well
+			}
+			_ = getErr(t, busy, i)
+			if i%97 == 0 && getErr(t, quiet, i) != nil {
+				refused++
+			}
+			advance(time.Millisecond)
+		}
+		assert.Zero(t, refused, "of 104 loads of the healthy cache")
+	})
+}
+
+func TestOutageIsAnsweredStaleWithFewQueriesAndHeals(t *testing.T) {
+	each(t, loaders, func(t *testing.T, openWith opener) {
+		c, db := openWith(t, options{TTL: time.Minute, StaleIfError: time.Hour})
+		keys := span(0, 200)
+		getMany(t, c, keys)
+		advance(time.Minute)
+		db.takes(2 * time.Millisecond)
+		db.failWith(errDown)
+		before := db.count()
+		read := func(d time.Duration) {
+			for end := time.Now().Add(d); time.Now().Before(end); time.Sleep(100 * time.Millisecond) {
+				allSucceed(t, startGets(t.Context(), c, keys))
+			}
+		}
+		read(3 * time.Second)
+		assert.LessOrEqual(t, db.count()-before, 130)
+		db.failWith(nil)
+		read(2 * time.Second)
+		assert.Equal(t, 200, fresh(c, keys...))
+	})
+}
+
+func TestRareBadKeysInAColdCacheDoNotOpenTheBreaker(t *testing.T) {
+	each(t, map[string]filler{"GetMany": fillers["GetMany"], "Warm": fillers["Warm"]}, func(t *testing.T, fill filler) {
+		for _, oneIn := range []int{100, 50} {
+			var log journal
+			c, db := batched(t, options{Logger: log.logger()})
+			db.takes(2 * time.Millisecond)
+			db.poison(slices.DeleteFunc(span(0, 5000), func(key int) bool { return key%oneIn != 42 })...)
+			for range 3 {
+				assert.ErrorIs(t, fill(t.Context(), c, span(0, 5000)), errDown)
+			}
+			assert.Empty(t, log.lines("breaker"), "one key in %d", oneIn)
+			assert.Equal(t, 5000-5000/oneIn, c.Len(), "one key in %d", oneIn)
+		}
+	})
+}
+
+func TestBreakerClosesWithNoTrafficToProbeWith(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, db := single(t, options{})
+		get(t, c, 1)
+		trip(t, c, db)
+		db.failWith(nil)
+		db.takes(time.Millisecond)
+		advance(time.Hour)
+		assert.Len(t, getMany(t, c, span(0, 100)), 100)
+	})
+}
+
+func TestFloodOfBadKeysCannotHoldTheBreakerOpen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, db := single(t, options{})
+		get(t, c, 1)
+		trip(t, c, db)
+		db.poison(span(2000, 3000)...)
+		traffic(t, c, 2000, 5*time.Second)
+		get(t, c, 2)
+	})
+}
+
+func TestProbeMayLoadNestedKeys(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, db := single(t, options{Guard: slots(1)})
+		trip(t, c, db)
+		db.needs(c, map[int]int{1: 2})
+		advance(time.Second)
+		get(t, c, 1)
+		assert.False(t, c.Stats().BreakerOpen)
 	})
 }

@@ -204,3 +204,29 @@ func TestFallbackMayFailOrPanic(t *testing.T) {
 		assert.ErrorContains(t, getErr(t, c, 2), inStack)
 	})
 }
+
+func TestGetManyPastItsSoftTimeoutDoesNotCrowdOutCallers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, db := single(t, options{StaleIfError: time.Hour, SoftTimeout: 50 * time.Millisecond, Guard: slots(4)})
+		getMany(t, c, span(0, 1000))
+		advance(time.Hour)
+		db.takes(100 * time.Millisecond)
+		getMany(t, c, span(0, 1000))
+		cold := startGet(t.Context(), c, 5000)
+		cold.succeeds(t)
+		assert.Less(t, cold.took, time.Second)
+	})
+}
+
+func TestCallerLeavesASlowFallback(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, db := single(t, options{Fallback: func(context.Context, int, error) (row, error) {
+			<-t.Context().Done()
+			return row{}, nil
+		}})
+		db.failWith(errDown)
+		p := start(func() (map[int]row, error) { return c.GetMany(within(t, time.Second), []int{1, 2}) }).wait()
+		assert.ErrorIs(t, p.err, context.DeadlineExceeded)
+		assert.Equal(t, time.Second, p.took)
+	})
+}

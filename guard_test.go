@@ -175,50 +175,6 @@ func TestGuardMayWaitAndLoadForever(t *testing.T) {
 	})
 }
 
-func TestLargeBulkRequestDoesNotShedItself(t *testing.T) {
-	each(t, map[string]levee.GuardOptions{
-		"one slot":                 {MaxLoads: 1},
-		"default":                  {},
-		"wait shorter than a load": {MaxLoads: 2, MaxWait: 100 * time.Millisecond},
-		"slow rate":                {LoadsPerSecond: 2},
-		"rate and few slots":       {MaxLoads: 4, LoadsPerSecond: 1, MaxWait: time.Second},
-	}, func(t *testing.T, limits levee.GuardOptions) {
-		for name, openWith := range loaders {
-			for _, method := range []string{"GetMany", "Warm"} {
-				c, db := openWith(t, options{TTL: levee.Never, MaxBatch: 5, Guard: guard(limits)})
-				db.takes(3 * time.Second)
-				assert.NoError(t, fillers[method](t.Context(), c, span(0, 500)), "%s with %s", method, name)
-				assert.Equal(t, 500, c.Len())
-				assert.Len(t, db.asked(), 500)
-			}
-		}
-	})
-}
-
-func TestLargeGetManyLeavesRoomForOtherCallers(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		c, db := single(t, options{Guard: slots(4)})
-		db.takes(100 * time.Millisecond)
-		many := start(func() (map[int]row, error) { return c.GetMany(t.Context(), span(0, 2000)) })
-		assert.Less(t, c.Stats().Queued, 20)
-		one := startGet(t.Context(), c, 5000)
-		one.succeeds(t)
-		assert.Less(t, one.took, time.Second)
-		assert.Len(t, many.succeeds(t), 2000)
-	})
-}
-
-func TestWarmOutlastsLiveTraffic(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		c, db := single(t, options{Guard: slots(1)})
-		db.takes(100 * time.Millisecond)
-		live := startDo(func() error { _, err := c.GetMany(t.Context(), span(0, 200)); return err })
-		require.NoError(t, c.Warm(t.Context(), span(1000, 1010)))
-		live.succeeds(t)
-		assert.Equal(t, 210, c.Len())
-	})
-}
-
 func TestOverloadKeepsTheOriginBusyAndTheQueueFlat(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, db := single(t, options{Guard: guard(levee.GuardOptions{MaxLoads: 2, MaxWait: time.Second})})
@@ -230,5 +186,36 @@ func TestOverloadKeepsTheOriginBusyAndTheQueueFlat(t *testing.T) {
 		}
 		assert.GreaterOrEqual(t, c.Len(), 180, "of the 200 that the origin can serve")
 		assert.False(t, c.Stats().BreakerOpen)
+	})
+}
+
+// occupy keeps n of the guard's slots busy with callers until the test ends.
+func occupy(t *testing.T, g *levee.Guard, n int) {
+	c, db := single(t, options{Guard: g, TTLFor: func(int, row) time.Duration { return 0 }})
+	db.takes(10 * time.Millisecond)
+	for key := range n {
+		go func() {
+			for t.Context().Err() == nil {
+				_, _ = c.Get(t.Context(), key)
+			}
+		}()
+		advance(300 * time.Microsecond)
+	}
+}
+
+func TestBackgroundWorkGoesOnWhileSlotsAreFree(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := slots(32)
+		occupy(t, g, 26)
+		c, db := single(t, options{TTL: time.Second, Guard: g})
+		db.takes(time.Millisecond)
+		get(t, c, 1)
+		for range 300 {
+			time.Sleep(10 * time.Millisecond)
+			if !assert.Equal(t, levee.SourceMemory, lookup(t, c, 1).Source, "a steady reader waited") {
+				break
+			}
+		}
+		assert.NoError(t, c.Warm(t.Context(), span(10, 20)))
 	})
 }

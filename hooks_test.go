@@ -3,6 +3,7 @@ package levee_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -235,5 +236,16 @@ func TestValuesAreSharedWithoutClone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := open(t, levee.Options[int, *row]{Load: func(context.Context, int) (*row, error) { return &row{}, nil }})
 		assert.Same(t, get(t, c, 1), get(t, c, 1))
+	})
+}
+
+func TestLoaderContextPrintsLikeAnyOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, db := single(t, options{})
+		db.onCall(func(ctx context.Context, _ []int) error {
+			assert.Implements(t, (*fmt.Stringer)(nil), ctx, "a mock prints its arguments, and would race on the fields")
+			return nil
+		})
+		get(t, c, 1)
 	})
 }

@@ -105,3 +105,16 @@ func TestLoggerThatCrashesHarmsNothing(t *testing.T) {
 		assert.False(t, counted(c).BreakerOpen)
 	})
 }
+
+func TestLoggerThatBlocksHoldsNoCallerUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, db := single(t, options{Logger: slog.New(handlerFunc(func() { <-t.Context().Done() }))})
+		db.failWith(errDown)
+		for key := range 100 {
+			require.True(t, startGet(t.Context(), c, key).done(), "key %d", key)
+		}
+		db.failWith(nil)
+		advance(time.Second)
+		require.True(t, startGet(t.Context(), c, 1).done())
+	})
+}

@@ -3,6 +3,7 @@ package levee_test
 import (
 	"context"
 	"errors"
+	"math/rand/v2"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -179,5 +180,47 @@ func TestLoaderMayWriteItsOwnCache(t *testing.T) {
 		assert.Equal(t, row{1, 1}, get(t, c, 1))
 		assert.Zero(t, fresh(c, 1))
 		assert.Equal(t, row{2, 7}, get(t, c, 2))
+	})
+}
+
+func TestNestedLoadsCountTowardsLoadsPerSecond(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, db := single(t, options{Guard: guard(levee.GuardOptions{LoadsPerSecond: 10})})
+		db.needs(c, map[int]int{0: 10, 1: 11, 2: 12, 3: 13, 4: 14, 10: 20, 11: 21, 12: 22})
+		getMany(t, c, span(0, 10))
+		assert.Equal(t, 18, db.count())
+		assert.LessOrEqual(t, busiestSecond(db.log()), 10)
+	})
+}
+
+// Key 2 needs 5, which needs 1. That is no cycle, though 1 and 2 share a call.
+func TestBatchingMakesUpNoCycle(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, db := batched(t, options{})
+		db.needs(c, map[int]int{2: 5, 5: 1})
+		db.hold()
+		many := start(func() (map[int]row, error) { return c.GetMany(t.Context(), []int{1, 2}) })
+		one := startGet(t.Context(), c, 5)
+		db.releaseOne()
+		db.release()
+		assert.Len(t, many.succeeds(t), 2)
+		one.succeeds(t)
+	})
+}
+
+func TestTreeWhoseRowsLoadTheirParentsLoadsWhole(t *testing.T) {
+	each(t, map[string]int{"one slot": 1, "three": 3, "default": 0}, func(t *testing.T, maxLoads int) {
+		parents := map[int]int{}
+		for key := 1; key < 500; key++ {
+			parents[key] = key / 2
+		}
+		for name, openWith := range loaders {
+			c, db := openWith(t, options{MaxBatch: 10, Guard: slots(maxLoads)})
+			db.takes(time.Millisecond)
+			db.needs(c, parents)
+			for key, p := range startGets(t.Context(), c, rand.New(rand.NewPCG(1, 2)).Perm(500)) {
+				require.NoError(t, p.wait().err, "%s, Get %d", name, key)
+			}
+		}
 	})
 }

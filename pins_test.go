@@ -138,3 +138,27 @@ func TestPinningTheHotKeysKeepsThemFresh(t *testing.T) {
 		assert.Equal(t, 20, c.Len())
 	})
 }
+
+func TestPinnedSetThatIsTooHeavyIsRefusedEarlyAndCostsNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, db := single(t, options{MaxWeight: 1000, Weigh: weighing(10), Guard: slots(1)})
+		require.NoError(t, c.SetPinned(t.Context(), span(0, 10)))
+		var heaviest int64
+		db.onCall(func(context.Context, []int) error { heaviest = max(heaviest, c.Stats().Weight); return nil })
+		assert.ErrorContains(t, c.SetPinned(t.Context(), span(100, 5100)), "MaxWeight")
+		assert.LessOrEqual(t, heaviest, int64(1000))
+		assert.Less(t, db.count(), 500)
+		assert.Equal(t, 10, fresh(c, span(0, 10)...), "the earlier set stays")
+	})
+}
+
+func TestPinnedValuesThatGrowStayWithinMaxWeight(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, _ := single(t, options{MaxWeight: 1000, Weigh: func(_ int, r row) int64 { return int64(r.Version) }})
+		require.NoError(t, c.SetPinned(t.Context(), span(0, 100)))
+		for key := range 100 {
+			require.NoError(t, c.Set(t.Context(), key, row{key, 100}))
+		}
+		assert.LessOrEqual(t, c.Stats().Weight, int64(1000))
+	})
+}

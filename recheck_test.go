@@ -1,6 +1,7 @@
 package levee_test
 
 import (
+	"context"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -75,5 +76,17 @@ func TestRechecksStayWithinTheirBudget(t *testing.T) {
 		}
 		assert.InDelta(t, 20*rate[1], g.db.count(), float64(2*rate[1]))
 		assert.Empty(t, g.log.lines(unannounced))
+	})
+}
+
+func TestRechecksNeverExceedTheirRateInAnySecond(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, db := single(t, options{Gate: levee.Bitmap(func(context.Context, func(int)) error { return nil }, levee.GateOptions{})})
+		require.NoError(t, c.Ready(t.Context()))
+		for range 50 {
+			getMany(t, c, span(-200, 0))
+			advance(100 * time.Millisecond)
+		}
+		assert.LessOrEqual(t, busiestSecond(db.log()), 10)
 	})
 }
