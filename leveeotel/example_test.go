@@ -24,7 +24,8 @@ func ExampleRegisterMetrics() {
 
 	registration, err := leveeotel.RegisterMetrics(nil, users) // nil: the global MeterProvider
 	if err != nil {
-		log.Fatal(err)
+		log.Print(err)
+		return
 	}
 	defer registration.Unregister() //nolint:errcheck // nothing to do about it at exit
 }

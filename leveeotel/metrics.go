@@ -74,11 +74,10 @@ func newInstruments(meter metric.Meter) (instruments, error) {
 		return made
 	}
 
-	duration := metrics.LoadDuration
-	in := instruments{
-		durationSum:    create(metrics.Info{Name: duration.Name + ".sum", Unit: duration.Unit, Help: duration.Help}, true),
-		durationBucket: create(metrics.Info{Name: duration.Name + ".bucket", Help: duration.Help}, true),
-	}
+	sum, bucket := metrics.LoadDuration, metrics.LoadDuration
+	sum.Name += ".sum"
+	bucket.Name, bucket.Unit = bucket.Name+".bucket", ""
+	in := instruments{durationSum: create(sum, true), durationBucket: create(bucket, true)}
 	for _, m := range metrics.All {
 		in.numbers = append(in.numbers, create(m.Info, m.Counter))
 	}

@@ -103,10 +103,11 @@ func TestABatchBelongsToARequestOnlyIfItAskedForEveryKey(t *testing.T) {
 		guard, err := levee.NewGuard(levee.GuardOptions{MaxLoads: 1})
 		require.NoError(t, err)
 		release := make(chan struct{})
-		c := openTraced(t, options{Guard: guard, LoadMany: func(_ context.Context, keys []string) (map[string]string, error) {
+		loadMany := func(_ context.Context, keys []string) (map[string]string, error) {
 			<-release
 			return map[string]string{keys[0]: "found"}, nil
-		}})
+		}
+		c := openTraced(t, options{Guard: guard, LoadMany: loadMany})
 		ctx, request := c.provider.Tracer("test").Start(t.Context(), "request")
 		go c.GetMany(ctx, []string{"a", "b", "c"}) //nolint:errcheck // the spans are the result
 		synctest.Wait()
@@ -185,9 +186,8 @@ func TestOutcomesAreNamedWithoutKeysOrErrorText(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				c := openTraced(t, options{NotFound: tc.notFound, Load: func(ctx context.Context, _ string) (string, error) {
-					return secret, tc.load(ctx)
-				}})
+				load := func(ctx context.Context, _ string) (string, error) { return secret, tc.load(ctx) }
+				c := openTraced(t, options{NotFound: tc.notFound, Load: load})
 
 				_, err := c.request(t.Context(), secret)
 

@@ -49,7 +49,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $value | humanizePercentage }} of the answers of cache {{ $labels.cache }} are stale or fallbacks."
+          summary: "{{ $value | humanizePercentage }} of answers from cache {{ $labels.cache }} are stale or fallbacks."
 
       # A cache without a gate has no age and no scan errors. A tier that is down has its own alert.
       - alert: LeveeGateInactive

@@ -62,7 +62,7 @@ func (c offByOne) Get(ctx context.Context, id int64) (product, error) { return c
 func TestAWrongAnswerEndsTheDemo(t *testing.T) {
 	db, err := openDatabase(t.Context(), 10)
 	require.NoError(t, err)
-	defer db.close() //nolint:errcheck // a temporary file
+	t.Cleanup(func() { assert.NoError(t, db.close()) })
 	wrong := contender{open: func(repo *repository, s scenario) (cache, error) {
 		c, err := openPlain(repo, s)
 		return offByOne{c}, err

@@ -42,7 +42,7 @@ func TestTwoReplicasOnPostgreSQLAndRedis(t *testing.T) {
 
 		b.do("PUT", "/products/1001", `{"name":"Sandbag","cents":500}`).is(t, http.StatusOK, "")
 		b.get("/products/1001").is(t, http.StatusOK, `"cents":500`)
-		await(t, "a has the update", func() bool { return strings.Contains(a.get("/products/1001").body, `"cents":500`) })
+		a.awaitBody(t, "/products/1001", `"cents":500`)
 	})
 
 	t.Run("Redis stops under load", func(t *testing.T) {
@@ -58,7 +58,7 @@ func TestTwoReplicasOnPostgreSQLAndRedis(t *testing.T) {
 		a.get("/metrics").is(t, http.StatusOK, `levee_tier_deferred_writes{cache="products"} 1`)
 
 		require.NoError(t, redis.Restart())
-		await(t, "b has the update", func() bool { return strings.Contains(b.get("/products/100").body, "Renamed") })
+		b.awaitBody(t, "/products/100", "Renamed")
 		load.goOn(t)
 	})
 
@@ -66,7 +66,8 @@ func TestTwoReplicasOnPostgreSQLAndRedis(t *testing.T) {
 		a, b, _ := start(t, time.Second)
 		load := startLoad(t, a, b)
 		bothStale := func(want string) bool {
-			return a.get("/products/1").header.Get("X-Stale") == want && b.get("/products/1").header.Get("X-Stale") == want
+			return a.get("/products/1").header.Get("X-Stale") == want &&
+				b.get("/products/1").header.Get("X-Stale") == want
 		}
 
 		postgres.Stop()
@@ -76,7 +77,7 @@ func TestTwoReplicasOnPostgreSQLAndRedis(t *testing.T) {
 
 		postgres.Start()
 		await(t, "both serve fresh", func() bool { return bothStale("false") })
-		await(t, "a loads again", func() bool { return a.get("/products/102").status == http.StatusOK })
+		a.awaitBody(t, "/products/102", "Product 102")
 		load.goOn(t)
 	})
 }
@@ -84,6 +85,11 @@ func TestTwoReplicasOnPostgreSQLAndRedis(t *testing.T) {
 func await(t *testing.T, what string, holds func() bool) {
 	t.Helper()
 	require.Eventually(t, holds, patience, 10*time.Millisecond, what)
+}
+
+func (r replica) awaitBody(t *testing.T, path, want string) {
+	t.Helper()
+	await(t, path+" says "+want, func() bool { return strings.Contains(r.get(path).body, want) })
 }
 
 // load counts the reads of hot products that were answered. Any other reply fails the test.

@@ -103,7 +103,7 @@ var All = []Metric{
 
 	flag("levee.tier.down", "1 while the tier's server is taken for dead.",
 		func(s stats) bool { return s.TierDown }),
-	counter("levee.tier.errors", "Tier calls that failed or timed out, and values that could not be encoded or decoded.",
+	counter("levee.tier.errors", "Tier calls that failed or timed out, and values that failed to encode or decode.",
 		func(s stats) uint64 { return s.TierErrors }),
 	counter("levee.tier.oversized", "Values that stayed local because they were above the tier's size limit.",
 		func(s stats) uint64 { return s.TierOversized }),

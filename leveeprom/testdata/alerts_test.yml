@@ -83,7 +83,7 @@ tests:
         exp_alerts:
           - exp_labels: {cache: bad, severity: warning}
             exp_annotations:
-              summary: 50% of the answers of cache bad are stale or fallbacks.
+              summary: 50% of answers from cache bad are stale or fallbacks.
 
   - interval: 30s
     input_series:

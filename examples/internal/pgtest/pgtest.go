@@ -51,8 +51,8 @@ func New(t testing.TB) *Server {
 	s.as, err = unprivileged(dir)
 	require.NoError(t, err)
 
-	output, err := s.command("initdb", "--username=shop", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync").
-		CombinedOutput()
+	cmd := s.command("initdb", "--username=shop", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync")
+	output, err := cmd.CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	for range portAttempts {
 		s.port = firstPort + rand.IntN(portCount)
