@@ -19,7 +19,7 @@ func (s survey) idle() (*report.Table, error) {
 	table := &report.Table{
 		Title:  "CPU of an idle process",
 		Header: []string{"cache", "CPU time a second", "target", ""},
-		Note: "The cache has just read " + report.Count(len(keys)) + " entries twice, and then rests for " +
+		Note: "The cache has just stored and read " + report.Count(len(keys)) + " entries, and then rests for " +
 			report.Duration(rest) + ". levee has a Bloom gate.",
 	}
 	baseline, err := cpuPerSecond(rest)

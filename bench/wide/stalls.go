@@ -47,27 +47,40 @@ func (s survey) events() []event {
 		if err != nil {
 			return nil, err
 		}
-		return c, setAll(c, others)
+		return c, c.Fill(others)
 	}
-	idle := func() error { time.Sleep(5 * s.Duration); return nil }
+	moment := 5 * s.Duration
 	return []event{
 		{"nothing, " + report.Count(n) + " entries", false, func(name string) (*intCache, func() error, error) {
 			c, err := filled(name, config)
-			return c, idle, err
+			return c, func() error { time.Sleep(moment); return nil }, err
 		}},
 		{"growth to " + report.Count(n), false, func(name string) (*intCache, func() error, error) {
 			c, err := caches.New(name, config)
-			return c, func() error { return setAll(c, others) }, err
+			return c, func() error { return c.Fill(others) }, err
 		}},
 		{report.Count(n) + " expire", false, func(name string) (*intCache, func() error, error) {
-			deadline := time.Now().Add(2 * time.Second / time.Duration(s.divisor))
-			c, err := filled(name, expiringAt(deadline, config))
-			time.Sleep(time.Until(deadline) - 5*s.Duration)
+			// The first fill shows how far off the deadline must be for the second to end before it.
+			start := time.Now()
+			deadline := start.Add(time.Hour)
+			c, err := filled(name, expiringAt(&deadline, config))
+			if err != nil {
+				return nil, nil, err
+			}
+			deadline = time.Now().Add(time.Since(start)*3/2 + moment)
+			err = c.Fill(others)
+			time.Sleep(time.Until(deadline) - moment)
 			return c, func() error { return waitUntil(func() bool { return c.Len() <= readerKeys }) }, err
 		}},
 		{"gate rebuilds " + report.Count(5*n) + " keys", true, func(name string) (*intCache, func() error, error) {
 			var scans atomic.Int64
 			gated, scan := config, caches.Scan(5*n+readerKeys, sequential)
+			gated.Load = func(_ context.Context, id int64) (int64, error) {
+				if id < 0 {
+					return 0, levee.ErrNotFound
+				}
+				return 0, nil
+			}
 			gated.TuneLevee = func(o *leveeOptions) {
 				o.Gate = levee.Bloom(func(ctx context.Context, add func(int64)) error {
 					scans.Add(1)
@@ -79,27 +92,18 @@ func (s survey) events() []event {
 		}},
 		{"Clear of " + report.Count(n), false, func(name string) (*intCache, func() error, error) {
 			c, err := filled(name, config)
-			return c, func() error { return errors.Join(c.Clear(), idle()) }, err
+			return c, func() error { defer time.Sleep(moment); return c.Clear() }, err
 		}},
 	}
 }
 
-func setAll(c *intCache, keys []int64) error {
-	for _, key := range keys {
-		if err := c.Set(key, 0); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // expiringAt makes every key but the reader's expire at the deadline.
-func expiringAt(deadline time.Time, config caches.Config[int64, int64]) caches.Config[int64, int64] {
+func expiringAt(deadline *time.Time, config caches.Config[int64, int64]) caches.Config[int64, int64] {
 	life := func(key, _ int64) time.Duration {
 		if key < readerKeys {
 			return time.Hour
 		}
-		return max(time.Until(deadline), time.Millisecond)
+		return max(time.Until(*deadline), time.Millisecond)
 	}
 	config.TuneLevee = func(o *leveeOptions) { o.TTLFor, o.Jitter = life, levee.Off }
 	config.TuneOtter = func(o *otterOptions) {

@@ -99,11 +99,25 @@ func (c *Cache[K, V]) Close() {
 	c.stop()
 }
 
-// Read gets every key, and lets the cache settle often enough that it drops no write.
+// Read gets every key.
 func (c *Cache[K, V]) Read(keys []K) error {
+	return c.each(keys, func(key K) error { _, err := c.Get(key); return err })
+}
+
+// Fill stores a zero value for every key.
+func (c *Cache[K, V]) Fill(keys []K) error {
+	if c.Set == nil {
+		return c.Read(keys)
+	}
+	var zero V
+	return c.each(keys, func(key K) error { return c.Set(key, zero) })
+}
+
+// each lets the cache settle often enough that it drops no write.
+func (c *Cache[K, V]) each(keys []K, do func(K) error) error {
 	const settleEvery = 8192 // a quarter of ristretto's write buffer
 	for i, key := range keys {
-		if _, err := c.Get(key); err != nil {
+		if err := do(key); err != nil {
 			return err
 		}
 		if i%settleEvery == settleEvery-1 {

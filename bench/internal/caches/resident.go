@@ -12,7 +12,7 @@ type Resident[K comparable, V any] struct {
 	loads atomic.Int64
 }
 
-// NewResident builds the named cache with room for the keys and reads them in. It sets Capacity, Load and Presize.
+// NewResident builds the named cache with room for the keys and stores them. It sets Capacity, Load and Presize.
 func NewResident[K comparable, V any](name string, keys []K, config Config[K, V]) (*Resident[K, V], error) {
 	r := &Resident[K, V]{name: name}
 	config.Capacity, config.Load, config.Presize = Roomy(len(keys)), Counting[K, V](&r.loads), true
@@ -20,7 +20,7 @@ func NewResident[K comparable, V any](name string, keys []K, config Config[K, V]
 	if r.Cache, err = New(name, config); err != nil {
 		return nil, err
 	}
-	if err := r.Read(keys); err != nil {
+	if err := r.Fill(keys); err != nil {
 		r.Close()
 		return nil, err
 	}
@@ -28,7 +28,7 @@ func NewResident[K comparable, V any](name string, keys []K, config Config[K, V]
 	return r, nil
 }
 
-// OnlyHits fails if anything was loaded since the keys were read in.
+// OnlyHits fails if anything was loaded since the keys were stored.
 func (r *Resident[K, V]) OnlyHits() error {
 	if loads := r.loads.Load(); loads > 0 {
 		return fmt.Errorf("%s missed %d times where it should only hit", r.name, loads)
