@@ -142,12 +142,12 @@ func (x *exchange[K, V]) bypass(asks ...*ask[K, V]) {
 // forget takes back an outcome that has not been delivered.
 func (x *exchange[K, V]) forget(a *ask[K, V]) {
 	x.Release(a.Request)
-	a.Outcome, a.Request.Lease, a.LagUntil, a.Record = tier.Bypass, nil, time.Time{}, tier.Record[V]{}
+	a.Outcome, a.Lease, a.LagUntil, a.Record = tier.Bypass, nil, time.Time{}, tier.Record[V]{}
 }
 
 func (x *exchange[K, V]) take(a *ask[K, V], granted *lease) {
 	x.leases.hold(granted)
-	a.Outcome, a.Request.Lease = tier.Leased, granted
+	a.Outcome, a.Lease = tier.Leased, granted
 	if x.host.ReplicaLag <= 0 {
 		x.settled = append(x.settled, a)
 		return

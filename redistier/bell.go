@@ -39,7 +39,7 @@ func (l *link[K, V]) listen() {
 		case <-ctx.Done():
 			// A handshake with a frozen server cannot be interrupted.
 			select {
-			case <-ended:
+			case err = <-ended:
 			case <-time.After(l.Timeout):
 			}
 		}
