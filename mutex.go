@@ -36,21 +36,21 @@ type flight[K comparable, V any] struct {
 
 	// Under the shard lock.
 	parked    bool
-	lag       lag
 	discard   bool // its result is not to be stored
 	wanted    bool // it runs even if nobody waits
 	urgent    bool // it has a caller's priority
 	landed    bool
 	waiters   int32
+	lag       lag
 	onLanding []func()
 	next      *flight[K, V]
 	lease     *tier.Request[K, V] // set, before the ticket is submitted, if the flight holds the tier's lease
 
 	// Set before done is closed.
-	source Source // zero if the flight failed
 	value  V
 	err    error
-	shed   bool // by this cache's guard, and not by one that the loader met
+	source Source // zero if the flight failed
+	shed   bool   // by this cache's guard, and not by one that the loader met
 	done   chan struct{}
 }
 

@@ -120,7 +120,7 @@ func (c *Cache[K, V]) promote(f *flight[K, V], record *tier.Record[V]) {
 // fillTier shares the outcomes of the call's leased flights, and marks those that the tier refuses.
 func (c *Cache[K, V]) fillTier(call *admit.Call, outcomes []outcome[K, V]) {
 	var leases []*tier.Request[K, V]
-	var offered []*outcome[K, V]
+	var offered []int
 	for i, ticket := range call.Tickets {
 		lease, o := flightOf[K, V](ticket).lease, &outcomes[i]
 		if lease == nil || o.ttl == 0 {
@@ -133,17 +133,17 @@ func (c *Cache[K, V]) fillTier(call *admit.Call, outcomes []outcome[K, V]) {
 			Value: o.value, Absent: o.absent,
 			Expires: c.clock.Wall(o.life.Expires), Lead: o.life.Lead, Strict: o.life.Strict,
 		}
-		leases, offered = append(leases, lease), append(offered, o)
+		leases, offered = append(leases, lease), append(offered, i)
 	}
 	if len(leases) == 0 {
 		return
 	}
 	// Until the tier has spoken, nothing is known to be safe to store.
-	for _, o := range offered {
-		o.refused = true
+	for _, i := range offered {
+		outcomes[i].refused = true
 	}
 	c.link.Fill(leases)
-	for i, o := range offered {
-		o.refused = leases[i].Refused
+	for n, i := range offered {
+		outcomes[i].refused = leases[n].Refused
 	}
 }

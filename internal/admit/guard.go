@@ -98,7 +98,7 @@ func (t *turn) unlock() {
 	for call := t.started; call != nil; {
 		next := call.nextStarted
 		call.nextStarted = nil
-		go call.lane.cfg.Run(call)
+		call.lane.workers.Go(call)
 		call = next
 	}
 	for _, work := range t.later {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/levee/levee/internal/clock"
+	"github.com/levee/levee/internal/workers"
 )
 
 // maxQueued bounds a lane whatever MaxWait is. It is far above the goroutines that a healthy process holds.
@@ -22,8 +23,9 @@ type LaneConfig struct {
 
 // Lane is one cache's way into a guard.
 type Lane struct {
-	guard *Guard
-	cfg   LaneConfig
+	guard   *Guard
+	cfg     LaneConfig
+	workers *workers.Pool[Call]
 	// roughUsual follows usual to the millisecond, so that it is seldom written.
 	roughUsual atomic.Int64
 
@@ -41,7 +43,7 @@ type Lane struct {
 
 // Join opens a lane.
 func (g *Guard) Join(cfg LaneConfig) *Lane {
-	l := &Lane{guard: g, cfg: cfg, lastBackground: -clock.Time(backgroundSpread)}
+	l := &Lane{guard: g, cfg: cfg, workers: workers.New(cfg.Run), lastBackground: -clock.Time(backgroundSpread)}
 	l.witnesses.lane, l.callers.lane, l.background.lane = l, l, l
 	t := g.lock()
 	defer t.unlock()
@@ -145,6 +147,7 @@ func (l *Lane) Withdraw(ticket *Ticket) bool {
 // Close fails the lane's jobs and cancels its calls. The channel is closed when all of their loaders have returned.
 // Close is called once.
 func (l *Lane) Close() (drained <-chan struct{}) {
+	l.workers.Close()
 	t := l.guard.lock()
 	defer t.unlock()
 	l.drained = make(chan struct{})

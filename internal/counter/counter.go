@@ -5,7 +5,8 @@ import (
 	"math/bits"
 	"runtime"
 	"sync/atomic"
-	"unsafe"
+
+	"github.com/levee/levee/internal/stripe"
 )
 
 // Kinds is how many things one Set counts: a stripe fills two cache lines, which processors fetch as a pair.
@@ -28,14 +29,8 @@ func New() Set {
 // Inc counts one event and returns its lot: over many events lots spread evenly, in step with no periodic workload, so
 // comparing them to a threshold samples fairly.
 func (s *Set) Inc(kind Kind) (lot uint32) {
-	// The address of a local tells goroutines apart for free; a random or pooled index would double a hit's cost.
-	var local byte
-	stripe := uint32(uintptr(unsafe.Pointer(&local))>>11) * golden >> 24
-	return uint32(s.stripes[int(stripe)&(len(s.stripes)-1)][kind%Kinds].Add(1)) * golden
+	return uint32(s.stripes[int(stripe.Index())&(len(s.stripes)-1)][kind%Kinds].Add(1)) * stripe.Golden
 }
-
-// golden is 2^32 divided by the golden ratio.
-const golden = 0x9E3779B9
 
 // Sum returns the number of events of one kind.
 func (s *Set) Sum(kind Kind) (sum uint64) {
