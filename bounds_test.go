@@ -105,7 +105,9 @@ func TestValueThatLeftTheCacheCanBeCollected(t *testing.T) {
 		"Close":      func(c *blobs) { check(c.Close()) },
 		"expiry":     func(*blobs) { advance(2 * time.Hour) },
 	}, func(t *testing.T, remove func(*blobs)) {
-		c := open(t, levee.Options[int, *blob]{Load: func(context.Context, int) (*blob, error) { return new(blob), nil }})
+		c := open(t, levee.Options[int, *blob]{
+			Load: func(context.Context, int) (*blob, error) { return new(blob), nil },
+		})
 		value := weak.Make(get(t, c, 1))
 		remove(c)
 		advance(time.Minute)

@@ -245,7 +245,7 @@ func TestRareBadKeysInAColdCacheDoNotOpenTheBreaker(t *testing.T) {
 	})
 }
 
-func TestBreakerClosesWithNoTrafficToProbeWith(t *testing.T) {
+func TestGetManyOutlastsTheProbeOfAnIdleBreaker(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, db := single(t, options{})
 		get(t, c, 1)

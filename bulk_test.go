@@ -144,7 +144,8 @@ func TestOneBadKeyDoesNotShedABulkRequest(t *testing.T) {
 
 func TestGetManyBehindAStuckOriginGivesUpAfterOneMaxWait(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c, db := single(t, options{Fallback: placeholder, Guard: guard(levee.GuardOptions{MaxLoads: 1, Timeout: time.Hour})})
+		g := guard(levee.GuardOptions{MaxLoads: 1, Timeout: time.Hour})
+		c, db := single(t, options{Fallback: placeholder, Guard: g})
 		db.hold()
 		startGet(t.Context(), c, 5000)
 		many := start(func() (map[int]row, error) { return c.GetMany(t.Context(), span(0, 1000)) })

@@ -51,7 +51,8 @@ func TestHitsAndRefusalsAllocateNothing(t *testing.T) {
 		ctx := t.Context()
 		bloom, _ := single(t, options{Gate: gates["Bloom"](scanOf(1, -1), levee.GateOptions{})})
 		bitmap, _ := single(t, options{
-			Gate: levee.Bitmap(scanOf(span(0, 1000)...), levee.GateOptions{}), ValidKey: func(key int) bool { return key != 7 },
+			Gate:     levee.Bitmap(scanOf(span(0, 1000)...), levee.GateOptions{}),
+			ValidKey: func(key int) bool { return key != 7 },
 		})
 		require.NoError(t, errors.Join(bloom.Ready(ctx), bitmap.Ready(ctx), bloom.Invalidate(ctx, 2)))
 		type key struct {

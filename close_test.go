@@ -160,7 +160,8 @@ func TestLoaderMayCloseItsCache(t *testing.T) {
 func TestCloseRacesWithEveryMethod(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for round := range 100 {
-			c, _ := batched(t, options{MaxEntries: 10, Guard: slots(2), Gate: levee.Bloom(scanOf(span(0, 99)...), noRechecks)})
+			gate := levee.Bloom(scanOf(span(0, 99)...), noRechecks)
+			c, _ := batched(t, options{MaxEntries: 10, Guard: slots(2), Gate: gate})
 			var users sync.WaitGroup
 			for name, method := range methods {
 				users.Go(func() {

@@ -10,7 +10,7 @@ func (c *Cache[K, V]) CheckInvariants() error {
 	err := errors.Join(c.values.Check(), c.absent.Check(), c.failures.Check())
 	c.eachShard(func(s *shard[K, V]) {
 		if s.flights.count+len(s.sets) > 0 {
-			err = errors.Join(err, fmt.Errorf("a shard has %d orphan flights and %d Sets", s.flights.count, len(s.sets)))
+			err = errors.Join(err, fmt.Errorf("%d orphan flights and %d Sets", s.flights.count, len(s.sets)))
 		}
 	})
 	return err

@@ -172,7 +172,7 @@ func TestGateIsOpenAfterClearUntilALaterScan(t *testing.T) {
 }
 
 func TestGateOpensWhenItsScanIsTwoIntervalsOld(t *testing.T) {
-	each(t, map[string]func(*origin){"scans hang": (*origin).hold, "scans fail": func(o *origin) { o.failWith(errDown) }},
+	each(t, map[string]func(*origin){"hang": (*origin).hold, "fail": func(o *origin) { o.failWith(errDown) }},
 		func(t *testing.T, spoil func(*origin)) {
 			g := newGated(t, gates["Bloom"], noRechecks)
 			spoil(g.scans)

@@ -73,7 +73,8 @@ func TestLoadsPerSecondMayBeAFraction(t *testing.T) {
 
 func TestOnlyMaxLoadsAbandonedCallsGiveTheirSlotsBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c, db := single(t, options{Guard: guard(levee.GuardOptions{MaxLoads: 2, Timeout: time.Second, Cooldown: levee.Off})})
+		g := guard(levee.GuardOptions{MaxLoads: 2, Timeout: time.Second, Cooldown: levee.Off})
+		c, db := single(t, options{Guard: g})
 		db.hold()
 		for key := range 4 {
 			assert.ErrorIs(t, getErr(t, c, key), context.DeadlineExceeded)

@@ -224,3 +224,35 @@ func TestTreeWhoseRowsLoadTheirParentsLoadsWhole(t *testing.T) {
 		}
 	})
 }
+
+func TestCyclesInsideBatchesFailPromptlyAndSpareOtherKeys(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, db := batched(t, options{MaxBatch: 10, Guard: slots(2)})
+		db.needs(c, map[int]int{1: 2, 2: 1, 5: 5, 7: 15, 15: 25, 25: 7})
+		many := start(func() (map[int]row, error) { return c.GetMany(t.Context(), span(0, 30)) }).wait()
+		assert.ErrorContains(t, many.err, "cycle")
+		assert.Len(t, many.value, 24)
+		assert.Less(t, many.took, time.Second)
+		assert.Less(t, db.count(), 200)
+	})
+}
+
+func TestLoadManyMayGetTheParentsOfItsKeysTogether(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, db := batched(t, options{MaxBatch: 20, Guard: slots(2)})
+		db.takes(time.Millisecond)
+		db.onCall(func(ctx context.Context, keys []int) error {
+			var parents []int
+			for _, key := range keys {
+				if key > 0 {
+					parents = append(parents, key/3)
+				}
+			}
+			_, err := c.GetMany(ctx, parents)
+			return err
+		})
+		assert.Len(t, getMany(t, c, rand.New(rand.NewPCG(1, 2)).Perm(300)), 300)
+		assert.Equal(t, 300, c.Len())
+		assert.Less(t, len(db.asked()), 600)
+	})
+}

@@ -29,7 +29,9 @@ func TestNewNamesTheBadField(t *testing.T) {
 		"MaxWeight":            {{MaxWeight: 10}, {MaxWeight: -10, Weigh: weighing(1)}},
 		"Weigh":                {{Weigh: weighing(1)}},
 		"Guard":                {{Guard: &levee.Guard{}}},
-		"Gate":                 {{Gate: levee.Bloom[int](nil, levee.GateOptions{})}, {Gate: levee.Bitmap[int](nil, levee.GateOptions{})}},
+		"Gate": {
+			{Gate: levee.Bloom[int](nil, levee.GateOptions{})}, {Gate: levee.Bitmap[int](nil, levee.GateOptions{})},
+		},
 		"FalsePositiveRate": {
 			{Gate: bloom(levee.GateOptions{FalsePositiveRate: 1})},
 			{Gate: bloom(levee.GateOptions{FalsePositiveRate: -0.1})},
@@ -93,7 +95,9 @@ func TestExtremeOptionsWork(t *testing.T) {
 	const never, off = levee.Never, levee.Off
 	each(t, map[string]func() options{
 		"least": func() options {
-			return options{TTL: 1, NotFoundTTL: 1, MaxEntries: 1, MaxBatch: 1, ReplicaLag: 1, StaleIfError: 1, SoftTimeout: 1}
+			return options{
+				TTL: 1, NotFoundTTL: 1, MaxEntries: 1, MaxBatch: 1, ReplicaLag: 1, StaleIfError: 1, SoftTimeout: 1,
+			}
 		},
 		"most": func() options {
 			return options{
@@ -101,7 +105,8 @@ func TestExtremeOptionsWork(t *testing.T) {
 				StaleIfError: never, StaleWhileRevalidate: never, SoftTimeout: never,
 				Jitter: math.Nextafter(1, 0), RefreshAhead: math.Nextafter(1, 0),
 				Guard: guard(levee.GuardOptions{
-					MaxLoads: math.MaxInt, LoadsPerSecond: math.MaxFloat64, MaxWait: never, Timeout: never, Cooldown: never,
+					MaxLoads: math.MaxInt, LoadsPerSecond: math.MaxFloat64,
+					MaxWait: never, Timeout: never, Cooldown: never,
 				}),
 				Gate: levee.Bloom(scanOf(span(0, 300)...),
 					levee.GateOptions{FalsePositiveRate: 0.999, RebuildEvery: never, RechecksPerSecond: math.MaxInt}),

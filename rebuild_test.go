@@ -19,7 +19,9 @@ import (
 func TestFailedScanIsNeverUsedAndIsRetried(t *testing.T) {
 	each(t, map[string]func(){"error": func() {}, "panic": crashByPanic, "Goexit": crashByGoexit},
 		func(t *testing.T, crash func()) {
-			spoil := func(scans *origin) { scans.onCall(func(context.Context, []int) error { crash(); return errDown }) }
+			spoil := func(scans *origin) {
+				scans.onCall(func(context.Context, []int) error { crash(); return errDown })
+			}
 			g := newGated(t, gates["Bloom"], noRechecks, spoil)
 			err := g.Ready(t.Context())
 			require.Error(t, err)
@@ -84,7 +86,7 @@ func TestGateForgetsDeletedKeysOverRebuilds(t *testing.T) {
 
 func TestGateKeepsAnnouncementsWhileReplicasLag(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c, _ := single(t, options{ReplicaLag: time.Minute, Gate: levee.Bitmap(func(context.Context, func(int)) error { return nil },
+		c, _ := single(t, options{ReplicaLag: time.Minute, Gate: levee.Bitmap(scanOf[int](),
 			levee.GateOptions{RebuildEvery: time.Second, RechecksPerSecond: levee.Off})})
 		for key := range 10 {
 			require.NoError(t, c.Invalidate(t.Context(), key))
@@ -128,12 +130,13 @@ func TestRebuildEveryOffScansOnlyAtTheStartAndAfterClear(t *testing.T) {
 func TestGateScansNoLaggingReplicaAfterClear(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var imported atomic.Bool
-		c, _ := single(t, options{ReplicaLag: 2 * time.Second, Gate: levee.Bitmap(func(_ context.Context, add func(int)) error {
+		scan := func(_ context.Context, add func(int)) error {
 			if imported.Load() {
 				add(1)
 			}
 			return nil
-		}, noRechecks)})
+		}
+		c, _ := single(t, options{ReplicaLag: 2 * time.Second, Gate: levee.Bitmap(scan, noRechecks)})
 		advance(10 * time.Second)
 		require.NoError(t, c.Clear(t.Context()))
 		advance(2*time.Second - 1)

@@ -1,7 +1,6 @@
 package levee_test
 
 import (
-	"context"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -68,7 +67,8 @@ func TestUnannouncedRowHealsAmidAFlood(t *testing.T) {
 }
 
 func TestRechecksStayWithinTheirBudget(t *testing.T) {
-	each(t, map[string][2]int{"default": {0, 10}, "set": {3, 3}, "Off": {levee.Off, 0}}, func(t *testing.T, rate [2]int) {
+	rates := map[string][2]int{"default": {0, 10}, "set": {3, 3}, "Off": {levee.Off, 0}}
+	each(t, rates, func(t *testing.T, rate [2]int) {
 		g := newGated(t, gates["Bloom"], levee.GateOptions{RechecksPerSecond: rate[0]})
 		for range 210 {
 			getMany(t, g.cache, span(-300, 0))
@@ -81,7 +81,7 @@ func TestRechecksStayWithinTheirBudget(t *testing.T) {
 
 func TestRechecksNeverExceedTheirRateInAnySecond(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c, db := single(t, options{Gate: levee.Bitmap(func(context.Context, func(int)) error { return nil }, levee.GateOptions{})})
+		c, db := single(t, options{Gate: levee.Bitmap(scanOf[int](), levee.GateOptions{})})
 		require.NoError(t, c.Ready(t.Context()))
 		for range 50 {
 			getMany(t, c, span(-200, 0))

@@ -16,24 +16,25 @@ func TestReadInTheRefreshWindowReloadsInTheBackground(t *testing.T) {
 		fraction float64
 		opens    time.Duration
 	}
-	each(t, map[string]window{"default": {0, 90 * time.Second}, "0.3": {0.3, 70 * time.Second}, "0.8": {0.8, 20 * time.Second}},
-		func(t *testing.T, w window) {
-			c, db := single(t, options{TTL: 100 * time.Second, Jitter: levee.Off, RefreshAhead: w.fraction})
-			getMany(t, c, []int{1, 2, 3})
-			db.write(1, 2)
-			advance(w.opens - time.Second)
-			get(t, c, 1)
-			require.Equal(t, 3, db.count())
-			advance(2 * time.Second)
-			db.hold()
-			for range 10 {
-				assert.Equal(t, result{Value: row{1, 1}, Source: levee.SourceMemory}, lookup(t, c, 1))
-				assert.Len(t, getMany(t, c, []int{2}), 1)
-			}
-			db.release()
-			assert.ElementsMatch(t, []int{1, 2}, db.asked()[3:], "each once, and not the key that nobody read")
-			assert.Equal(t, row{1, 2}, get(t, c, 1))
-		})
+	each(t, map[string]window{
+		"default": {0, 90 * time.Second}, "0.3": {0.3, 70 * time.Second}, "0.8": {0.8, 20 * time.Second},
+	}, func(t *testing.T, w window) {
+		c, db := single(t, options{TTL: 100 * time.Second, Jitter: levee.Off, RefreshAhead: w.fraction})
+		getMany(t, c, []int{1, 2, 3})
+		db.write(1, 2)
+		advance(w.opens - time.Second)
+		get(t, c, 1)
+		require.Equal(t, 3, db.count())
+		advance(2 * time.Second)
+		db.hold()
+		for range 10 {
+			assert.Equal(t, result{Value: row{1, 1}, Source: levee.SourceMemory}, lookup(t, c, 1))
+			assert.Len(t, getMany(t, c, []int{2}), 1)
+		}
+		db.release()
+		assert.ElementsMatch(t, []int{1, 2}, db.asked()[3:], "each once, and not the key that nobody read")
+		assert.Equal(t, row{1, 2}, get(t, c, 1))
+	})
 }
 
 func TestRefreshAheadOffNeverReloadsAFreshValue(t *testing.T) {

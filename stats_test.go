@@ -64,7 +64,9 @@ func TestStatsCountTheKeysOfGetManyAndRefreshes(t *testing.T) {
 		advance(2 * time.Second)
 		s := counted(c)
 		assert.Contains(t, []uint64{2, 3}, s.Loads)
-		assert.Equal(t, levee.Stats{Hits: 4, OriginAnswers: 10, Refreshes: 4, Loads: s.Loads, LoadedKeys: 14, Entries: 10}, s)
+		assert.Equal(t, levee.Stats{
+			Hits: 4, OriginAnswers: 10, Refreshes: 4, Loads: s.Loads, LoadedKeys: 14, Entries: 10,
+		}, s)
 	})
 }
 

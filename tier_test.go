@@ -171,8 +171,8 @@ func behindNotices(t *testing.T) (*cache, *origin, func(func(tier.Host[int, row]
 
 func TestNotFoundIsNotAnsweredFromOlderKnowledge(t *testing.T) {
 	each(t, map[string]func(host tier.Host[int, row], key int) error{
-		"a notice is on its way": func(host tier.Host[int, row], key int) error { host.Changed([]int{key}); return nil },
-		"the tier is down":       func(tier.Host[int, row], int) error { return errDown },
+		"late notice": func(host tier.Host[int, row], key int) error { host.Changed([]int{key}); return nil },
+		"tier down":   func(tier.Host[int, row], int) error { return errDown },
 	}, func(t *testing.T, catchUp func(tier.Host[int, row], int) error) {
 		for _, key := range []int{-1, -2, -3} { // a negative entry, the gate, a load that began before the insert
 			c, db, onSync := behindNotices(t)

@@ -61,8 +61,8 @@ func TestLoadSlowerThanTheTTLAnswersAndIsNotServedAgain(t *testing.T) {
 
 func TestExpiryIsExactInABusyCache(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		for _, ttl := range []time.Duration{time.Millisecond, time.Second, time.Second + time.Millisecond, time.Minute} {
-			c, db := single(t, exact(options{TTL: ttl}))
+		for _, ttl := range []time.Duration{time.Millisecond, time.Second, 1001 * time.Millisecond, time.Hour} {
+			c, db := single(t, exact(options{TTL: ttl, StaleIfError: time.Hour})) // so that no sweep removes it
 			get(t, c, 1)
 			db.write(1, 2)
 			for _, step := range []time.Duration{ttl - 1, 1} {
@@ -114,7 +114,8 @@ func TestNeverMeansNoExpiryAndNoRefresh(t *testing.T) {
 func TestTTLForReplacesTheTTL(t *testing.T) {
 	each(t, fillers, func(t *testing.T, fill filler) {
 		lives := []time.Duration{-1, 0, time.Second, time.Hour, levee.Never}
-		c, _ := batched(t, exact(options{TTL: time.Minute, TTLFor: func(_ int, r row) time.Duration { return lives[r.ID] }}))
+		lifeOf := func(_ int, r row) time.Duration { return lives[r.ID] }
+		c, _ := batched(t, exact(options{TTL: time.Minute, TTLFor: lifeOf}))
 		require.NoError(t, fill(t.Context(), c, span(0, 5)))
 		assert.Equal(t, 3, c.Len())
 		for i, step := range []time.Duration{0, time.Second, time.Hour} {

@@ -22,7 +22,9 @@ type write func(ctx context.Context, c *cache, key, version int) error
 var writes = map[string]write{
 	"Invalidate": func(ctx context.Context, c *cache, key, _ int) error { return c.Invalidate(ctx, key) },
 	"Clear":      func(ctx context.Context, c *cache, _, _ int) error { return c.Clear(ctx) },
-	"Set":        func(ctx context.Context, c *cache, key, version int) error { return c.Set(ctx, key, row{key, version}) },
+	"Set": func(ctx context.Context, c *cache, key, version int) error {
+		return c.Set(ctx, key, row{key, version})
+	},
 }
 
 // commit changes a row and announces it.
@@ -221,15 +223,17 @@ func TestGetAfterAWriteIsNeverOlderUnderRacingReaders(t *testing.T) {
 
 func TestReplicaLagKeepsAnEarlyResultOnlyUntilTheLagIsUp(t *testing.T) {
 	each(t, map[string]write{"Invalidate": invalidate, "Clear": writes["Clear"]}, func(t *testing.T, w write) {
-		c, db := single(t, options{ReplicaLag: 2 * time.Second, StaleWhileRevalidate: time.Hour, StaleIfError: time.Hour})
+		c, db := single(t, options{
+			ReplicaLag: 2 * time.Millisecond, StaleWhileRevalidate: time.Hour, StaleIfError: time.Hour,
+		})
 		require.NoError(t, errors.Join(w(t.Context(), c, 1, 2), w(t.Context(), c, -1, 1)))
-		advance(time.Second)
+		advance(time.Millisecond)
 		assert.Equal(t, row{1, 1}, get(t, c, 1), "the replica is behind")
 		notFound(t, c, -1)
 		assert.Equal(t, 1, fresh(c, 1))
 		db.write(1, 2)
 		db.write(-1, 1)
-		advance(time.Second)
+		advance(time.Millisecond)
 		assert.Equal(t, row{1, 2}, get(t, c, 1))
 		assert.Equal(t, row{-1, 1}, get(t, c, -1))
 		advance(time.Minute)
