@@ -68,22 +68,28 @@ func (s *Store[K, V]) checkShard(shard int, found *[areas]load) (err error) {
 
 // checkQueueLocked checks that the queue of an area refers once to each of the area's entries.
 func (p *policy) checkQueueLocked(a area) error {
-	var refs int64
+	refs, length := p.queues[a].appendTo(nil), p.queues[a].len
+	if a == probationArea {
+		refs, length = p.newest.appendTo(refs), length+p.newest.len
+	}
 	live := map[*header]bool{}
-	for c := p.queues[a].head; c != nil; c = c.next {
-		for _, r := range c.refs[c.start:c.end] {
-			refs++
-			if h := p.residents.peek(r); h != nil {
-				if live[h] || h.area() != a {
-					return errors.New("an entry is queued twice, or in the wrong area")
-				}
-				live[h] = true
+	for _, r := range refs {
+		if h := p.residents.peek(r); h != nil {
+			if live[h] || h.area() != a {
+				return errors.New("an entry is queued twice, or in the wrong area")
 			}
+			live[h] = true
 		}
 	}
-	if refs != p.queues[a].len || int64(len(live)) != p.loads[a].count {
-		return fmt.Errorf("it has %d refs to %d entries, and counts %d to %d",
-			refs, len(live), p.queues[a].len, p.loads[a].count)
+	if int64(len(refs)) != length || int64(len(live)) != p.loads[a].count {
+		return fmt.Errorf("it has %d refs to %d entries, and counts %d to %d", len(refs), len(live), length, p.loads[a].count)
 	}
 	return nil
+}
+
+func (q *queue) appendTo(refs []ref) []ref {
+	for c := q.head; c != nil; c = c.next {
+		refs = append(refs, c.refs[c.start:c.end]...)
+	}
+	return refs
 }

@@ -2,7 +2,9 @@ package store_test
 
 import (
 	"math/rand/v2"
+	"runtime"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -42,5 +44,26 @@ func TestConcurrentUseKeepsTheBoundsAndTheBooks(t *testing.T) {
 			}
 		})
 	}
+	wg.Wait()
+}
+
+func TestReadersNeverLoseAKeyWhileTablesChange(t *testing.T) {
+	const steady = 500
+	f := open(t, store.Config{})
+	f.fill(0, steady)
+	var done atomic.Bool
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		for !done.Load() && assert.Equal(t, steady, f.resident(0, steady)) {
+			runtime.Gosched()
+		}
+	})
+	for range 3 {
+		f.fill(0, 20_000)
+		for key := steady; key < 20_000; key++ {
+			f.delete(key)
+		}
+	}
+	done.Store(true)
 	wg.Wait()
 }

@@ -32,10 +32,18 @@ type header struct {
 
 // The fields of header.state.
 const (
-	hitsMask     = 1<<areaShift - 1 // hits since the policy last looked, saturating
-	areaShift    = 2
-	areaMask     = 7 << areaShift
-	standingMask = hitsMask | areaMask // what a replacement inherits
+	hitBit      = 1 << 0 // read since the policy last looked
+	returnedBit = 1 << 1 // the history knew the key
+	trustedBit  = 1 << 2 // to be protected for its history alone, which no hit has borne out yet
+	provenBit   = 1 << 3 // read while protected
+	creditShift = 4      // laps of the protected queue that it may go unread
+	creditMask  = 7 << creditShift
+	areaShift   = 7
+	areaMask    = 3 << areaShift
+
+	marksMask    = 1<<areaShift - 1
+	standingMask = marksMask | areaMask // what a replacement inherits
+
 	strictBit    = 1 << 14
 	claimedBit   = 1 << 15
 	leadShift    = 16 // the lead as a float: a mantissa, and above it an exponent
@@ -73,10 +81,10 @@ func (h *header) Expires() clock.Time {
 // Strict returns Life.Strict.
 func (h *header) Strict() bool { return atomic.LoadUint32(&h.state)&strictBit != 0 }
 
-// Touch records a hit. The count saturates, so readers of a hot entry do not write to it.
+// Touch records a hit. Only the first one since the policy last looked writes to the entry.
 func (h *header) Touch() {
-	if state := atomic.LoadUint32(&h.state); state&hitsMask != hitsMask {
-		atomic.CompareAndSwapUint32(&h.state, state, state+1)
+	if atomic.LoadUint32(&h.state)&hitBit == 0 {
+		atomic.OrUint32(&h.state, hitBit)
 	}
 }
 
@@ -88,7 +96,7 @@ func (h *header) Claim() bool {
 // Unclaim undoes Claim.
 func (h *header) Unclaim() { atomic.AndUint32(&h.state, ^uint32(claimedBit)) }
 
-func (h *header) hits() uint32 { return atomic.LoadUint32(&h.state) & hitsMask }
+func (h *header) marks() uint32 { return atomic.LoadUint32(&h.state) & marksMask }
 
 func (h *header) area() area { return area(atomic.LoadUint32(&h.state) & areaMask >> areaShift) }
 

@@ -26,14 +26,14 @@ func newFixture[K comparable, V any](cfg store.Config) *fixture[K, V] {
 }
 
 // open returns a fixture whose invariants are checked when the test ends.
-func open(t *testing.T, cfg store.Config) *fixture[int, int] {
+func open(t *testing.T, cfg store.Config) ints {
 	t.Helper()
 	f := newFixture[int, int](cfg)
 	t.Cleanup(func() {
 		require.NoError(t, f.Check())
 		f.Close()
 	})
-	return f
+	return ints{f}
 }
 
 func (f *fixture[K, V]) hash(key K) uint64 {
@@ -91,4 +91,24 @@ func (f *fixture[K, V]) read(key K) bool {
 	}
 	f.putWeight(key, 1, false)
 	return false
+}
+
+// ints is the fixture that most tests use.
+type ints struct{ *fixture[int, int] }
+
+// fill puts the keys in [from, to).
+func (f ints) fill(from, to int) {
+	for key := from; key < to; key++ {
+		f.put(key, key)
+	}
+}
+
+// resident counts the keys in [from, to) that are stored.
+func (f ints) resident(from, to int) (n int) {
+	for key := from; key < to; key++ {
+		if f.get(key) != nil {
+			n++
+		}
+	}
+	return n
 }

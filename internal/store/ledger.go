@@ -64,7 +64,11 @@ type policy struct {
 	total  load
 	loads  [areas]load
 	queues [areas]queue
-	chooser
+	newest queue // the young end of probation, whose hits do not count yet
+
+	now     tick
+	history history
+	tuning  tuning
 
 	// shown is what may be read without the lock.
 	shown struct {
@@ -115,9 +119,11 @@ func (p *policy) bookLocked(d Debt) {
 	if to == probationArea {
 		p.admitLocked(d.ref)
 	} else if to != nowhere {
-		p.queues[to].push(d.ref)
+		p.queues[to].push(d.ref, p.now)
 	}
-	p.tidyLocked(from)
+	if from != nowhere {
+		p.tidyLocked(from)
+	}
 }
 
 func (p *policy) countLocked(a area, count, weight int64) {
@@ -127,10 +133,13 @@ func (p *policy) countLocked(a area, count, weight int64) {
 	}
 }
 
-// tidyLocked takes one step of compaction if over a quarter more refs are queued than there are entries.
+// tidyLocked gives memory back after an entry left an area without being popped from its queue.
 func (p *policy) tidyLocked(a area) {
-	if q, live := &p.queues[a], max(p.loads[a].count, 0); q.len > live+live/4+chunkRefs {
+	if q, live := &p.queues[a], max(p.loads[a].count, 0); q.len > live+live/4+4*chunkRefs {
 		q.compact(p.residents)
+	}
+	if p.total.count < p.history.entries/4 {
+		p.history = history{}
 	}
 }
 
@@ -145,7 +154,7 @@ func (p *policy) moveLocked(r ref, from, to area) bool {
 	if to == nowhere {
 		p.shown.evictions.Add(1)
 	} else {
-		p.queues[to].push(r)
+		p.queues[to].push(r, p.now)
 	}
 	return true
 }
@@ -163,7 +172,8 @@ func (p *policy) evictLocked() bool {
 
 func (p *policy) resetLocked() {
 	p.epoch++
-	p.total, p.loads, p.queues, p.chooser = load{}, [areas]load{}, [areas]queue{}, chooser{}
+	p.total, p.loads, p.queues, p.newest = load{}, [areas]load{}, [areas]queue{}, queue{}
+	p.history, p.tuning = history{}, newTuning()
 	p.shown.count.Store(0)
 	p.shown.weight.Store(0)
 }

@@ -6,12 +6,13 @@ type ref struct {
 	ticket uint32
 }
 
-// chunkRefs makes a chunk 1 KiB.
-const chunkRefs = 126
+// chunkRefs makes a chunk 256 bytes.
+const chunkRefs = 30
 
 type chunk struct {
 	next       *chunk
-	start, end int32
+	start, end uint16
+	filled     tick // when its last ref was pushed
 	refs       [chunkRefs]ref
 }
 
@@ -23,12 +24,13 @@ type queue struct {
 	len        int64  // stale refs included
 }
 
-func (q *queue) push(r ref) {
+func (q *queue) push(r ref, now tick) {
 	if q.tail == nil || q.tail.end == chunkRefs {
 		q.extend()
 	}
 	q.tail.refs[q.tail.end] = r
 	q.tail.end++
+	q.tail.filled = now
 	q.len++
 }
 
@@ -43,6 +45,14 @@ func (q *queue) extend() {
 		q.tail.next = c
 	}
 	q.tail = c
+}
+
+// wait returns about how long the oldest ref has been queued.
+func (q *queue) wait(now tick) tick {
+	if q.head == nil {
+		return 0
+	}
+	return now - q.head.filled
 }
 
 // pop removes the oldest ref of a queue that is not empty.
