@@ -190,7 +190,7 @@ func (g *gate) logScan(err error, earlierFailures int) {
 	switch {
 	case err != nil && earlierFailures == 0:
 		// The error's text may quote a row.
-		g.log.write(slog.LevelWarn, "levee: the gate's scan failed; Ready has the cause once the gate is open",
+		g.log.write(slog.LevelWarn, "levee: the gate's scan failed and will be retried",
 			slog.String("error_type", fmt.Sprintf("%T", err)))
 	case err == nil && earlierFailures > 0:
 		g.log.write(slog.LevelInfo, "levee: the gate's scan works again")
