@@ -177,23 +177,17 @@ func (l *load) String() string {
 	return fmt.Sprintf("%v load %v: answered %t, missing %v", l.span, l.keys, l.answered, l.missing)
 }
 
-// coverage counts what the histories reached, so that a plan which stops reaching something is noticed.
+// coverage counts the histories that reached each mechanism, so that a plan which stops reaching one is noticed.
 type coverage map[string]uint64
 
 func (c coverage) add(h *history) {
 	s := h.stats
-	c["calls"] += uint64(len(h.calls))
-	c["hits"] += s.Hits
-	c["stale answers"] += s.StaleAnswers
-	c["negative hits"] += s.NegativeHits
-	c["fallbacks"] += s.FallbackAnswers
-	c["gate rejections"] += s.GateRejections
-	c["gate rechecks"] += s.GateRechecks
-	c["failed scans"] += s.GateScanErrors
-	c["joined loads"] += s.JoinedLoads
-	c["refreshes"] += s.Refreshes
-	c["batched keys"] += s.LoadedKeys - s.Loads
-	c["failed loads"] += s.LoadErrors
-	c["shed keys"] += s.Shed
-	c["evictions"] += s.Evictions
+	for what, times := range map[string]uint64{
+		"hits": s.Hits, "stale answers": s.StaleAnswers, "negative hits": s.NegativeHits, "fallbacks": s.FallbackAnswers,
+		"gate rejections": s.GateRejections, "gate rechecks": s.GateRechecks, "failed scans": s.GateScanErrors,
+		"joined loads": s.JoinedLoads, "refreshes": s.Refreshes, "batches": s.LoadedKeys - s.Loads,
+		"failed loads": s.LoadErrors, "shed keys": s.Shed, "evictions": s.Evictions,
+	} {
+		c[what] += min(times, 1)
+	}
 }

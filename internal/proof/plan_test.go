@@ -69,7 +69,7 @@ func newPlan(seed uint64) *plan {
 		gateOptions: levee.GateOptions{
 			FalsePositiveRate: oneOf(d, 0, 1e-9, 0.5),
 			RebuildEvery:      oneOf(d, 0, levee.Off, 4*ms, 10*ms, 30*ms),
-			RechecksPerSecond: oneOf(d, 0, levee.Off, levee.Off, 1000),
+			RechecksPerSecond: oneOf(d, 0, levee.Off, 1000),
 		},
 		guard:   levee.GuardOptions{MaxLoads: oneOf(d, 1, 2, 3, 32), Timeout: 10 * time.Second, MaxWait: 20 * time.Second},
 		options: randomOptions(d),

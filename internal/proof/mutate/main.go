@@ -8,7 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"maps"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/levee/levee/internal/proof/overlay"
@@ -61,7 +63,7 @@ func (m mutant) try(sound map[test]bool) error {
 		return fmt.Errorf("the mutation no longer applies: %s has %q %d times", m.file, m.from, n)
 	}
 	if !sound[m.caughtBy] {
-		if verdict, output := m.caughtBy.run(nil); verdict != "PASS" {
+		if verdict, output := m.caughtBy.run(map[string]string{}); verdict != "PASS" {
 			return fmt.Errorf("%s does not pass on the code as it is:\n%s", m.caughtBy.name, output)
 		}
 		sound[m.caughtBy] = true
@@ -79,6 +81,7 @@ func (m mutant) try(sound map[test]bool) error {
 
 // run returns PASS or FAIL only if that is the verdict of this very test.
 func (t test) run(files map[string]string) (verdict, output string) {
+	maps.Copy(files, t.needlessFiles())
 	var printed strings.Builder
 	err := overlay.Test(files, &printed, "-v", "-timeout=3m", "-run=^"+t.name+"$", t.pkg)
 	verdict = "PASS"
@@ -89,4 +92,18 @@ func (t test) run(files map[string]string) (verdict, output string) {
 		return "", fmt.Sprint(printed.String(), err)
 	}
 	return verdict, printed.String()
+}
+
+// needlessFiles empties the root package's other tests for a model's run, since they take long to compile.
+func (t test) needlessFiles() map[string]string {
+	files := map[string]string{}
+	if t.pkg == "." && strings.HasPrefix(t.name, "TestModel") {
+		paths, _ := filepath.Glob("*_test.go") // it only fails for a bad pattern
+		for _, path := range paths {
+			if !strings.HasSuffix(path, "_model_test.go") && path != "export_test.go" {
+				files[path] = "package levee_test"
+			}
+		}
+	}
+	return files
 }

@@ -22,8 +22,8 @@ var mutants = []mutant{
 	{"ReplicaLag: an early result is kept", "commit.go", "o.life = lagging(o.life, f.lag.until)", "", histories},
 
 	// Loads.
-	{"flight: memory is not checked again under the lock", "wait.go",
-		"c.values.Find(r.hash, r.key) != r.entry ||", "", histories},
+	{"flight: memory is not checked again under the lock", "board.go",
+		"c.values.Find(r.hash, r.key) == r.entry &&", "", histories},
 	{"flight: a key has any number of loads", "mutex.go", "overtaken >= maxFlights", "overtaken < 0", histories},
 	{"batch: an overtaken load is tried again", "mutex.go",
 		"return f.phase.CompareAndSwap(phaseBegun, phaseWaiting)", "return true",
@@ -31,8 +31,7 @@ var mutants = []mutant{
 	{"TTL: it starts when the load ends", "batch.go",
 		"lifeOf(o.ttl, began, took)", "lifeOf(o.ttl, began.Add(took), took)", histories},
 	{"TTL: the stale window has no end", "degrade.go",
-		"entry == nil || now >= servableUntil(entry, c.opts.StaleIfError)", "entry == nil",
-		test{".", "TestStaleWindowThatEndsDuringTheLoadGivesTheError"}},
+		"entry == nil || now >= servableUntil(entry, c.opts.StaleIfError)", "entry == nil", histories},
 
 	// The gate.
 	{"gate: keys announced during a rebuild are dropped", "gate.go",
@@ -57,7 +56,7 @@ var mutants = []mutant{
 	{"breaker: it never closes", "internal/admit/breaker.go",
 		"t.moveBreaker(false)", "", test{"./internal/admit", "TestBreakerOpensInAnOutageAndClosesAfterIt"}},
 	{"breaker: bad keys open it", "internal/admit/breaker.go",
-		"case b.witnessFailed ||", "case true ||", test{"./internal/admit", "TestBadKeysNeverOpenTheBreaker"}},
+		"case len(unheard) == 0:", "case true:", test{"./internal/admit", "TestBadKeysNeverOpenTheBreaker"}},
 
 	// Bounds.
 	{"bounds: the table of absent keys has none", "cache.go",
@@ -67,10 +66,10 @@ var mutants = []mutant{
 	// The fleet.
 	{"fleet: a fill is taken without its lease", "redistier/lua/settle.lua",
 		"  if not stands or", "  if verb == 'F' and not lease then\n" +
-			"    store(key, recordField, string.sub(order, 42))\n    return true\n  end\n  if not stands or",
+			"    store(key, recordField, sub(order, 42))\n    return true\n  end\n  if not stands or",
 		test{"./redistier", "TestOvertakenLoadIsCachedNowhere"}},
 	{"fleet: any lease will do", "redistier/lua/settle.lua",
-		"lease and tokenOf(lease) == string.sub(order, 2, 25)", "lease", test{"./redistier", "TestLeaseBelongsToOneLoad"}},
+		"lease and tokenOf(lease) == sub(order, 2, 25)", "lease", test{"./redistier", "TestLeaseBelongsToOneLoad"}},
 	{"fleet: a gap in the log is not noticed", "redistier/follow.go",
 		"p.reset = p.gap", "", test{"./redistier", "TestDamagedLogResets"}},
 	{"fleet: not-found does not wait for the log", "resolve.go",
