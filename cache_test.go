@@ -2,7 +2,6 @@ package levee_test
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -24,9 +23,12 @@ func TestLookupSaysWhereAValueCameFrom(t *testing.T) {
 		assert.Equal(t, result{Value: row{2, 5}, Source: levee.SourceTier}, lookup(t, c, 2))
 		db.failWith(errDown)
 		assert.Equal(t, result{Value: row{3, -1}, Source: levee.SourceFallback}, lookup(t, c, 3))
-		assert.Equal(t, "[none memory tier origin fallback none]", fmt.Sprint([]levee.Source{
-			0, levee.SourceMemory, levee.SourceTier, levee.SourceOrigin, levee.SourceFallback, 99,
-		}))
+		for source, name := range map[levee.Source]string{
+			levee.SourceMemory: "memory", levee.SourceTier: "tier", levee.SourceOrigin: "origin",
+			levee.SourceFallback: "fallback", 0: "none", 99: "none",
+		} {
+			assert.Equal(t, name, source.String())
+		}
 	})
 }
 

@@ -44,10 +44,10 @@ func TestStaleWhileRevalidateAnswersAtOnceAndReloadsBehind(t *testing.T) {
 
 func TestStaleIfErrorAnswersOnlyWhenTheLoadFails(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c, db := expired(t, options{StaleIfError: time.Minute})
+		c, _ := expired(t, options{StaleIfError: time.Minute})
 		assert.Equal(t, result{Value: row{1, 2}, Source: levee.SourceOrigin}, lookup(t, c, 1))
 
-		c, db = expired(t, options{StaleIfError: time.Minute, Fallback: placeholder})
+		c, db := expired(t, options{StaleIfError: time.Minute, Fallback: placeholder})
 		db.failWith(errDown)
 		assert.Equal(t, staleAnswer, lookup(t, c, 1))
 		assert.Equal(t, map[int]row{1: {1, 1}, 2: {2, -1}}, getMany(t, c, []int{1, 2}))

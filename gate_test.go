@@ -131,7 +131,7 @@ func TestGateRejectsNoKnownKeyWhileRebuildsRaceWithWrites(t *testing.T) {
 				for range 300 {
 					key := int(rows.Add(1)) - 1
 					assert.NoError(t, errors.Join(c.Invalidate(t.Context(), key), getErr(t, c, key)))
-					time.Sleep(1) // wakes at the very moments at which rebuilds begin
+					time.Sleep(time.Nanosecond) // wakes at the very moments at which rebuilds begin
 				}
 			})
 		}
