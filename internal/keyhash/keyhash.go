@@ -27,15 +27,19 @@ const shortBytes = 32
 
 // Hasher hashes keys of one type. Copies hash alike.
 type Hasher[K comparable] struct {
-	secret [2]uint64
-	seed   maphash.Seed
+	seeds
 	method method
 	spans  []span // for bySpans
 }
 
+type seeds struct {
+	secret [2]uint64
+	seed   maphash.Seed
+}
+
 // New returns a Hasher with a random seed.
 func New[K comparable]() Hasher[K] {
-	h := Hasher[K]{secret: [2]uint64{rand.Uint64(), rand.Uint64()}, seed: maphash.MakeSeed()}
+	h := Hasher[K]{seeds: seeds{secret: [2]uint64{rand.Uint64(), rand.Uint64()}, seed: maphash.MakeSeed()}}
 	h.method, h.spans = chooseMethod(reflect.TypeFor[K]())
 	return h
 }
@@ -55,19 +59,20 @@ func (h *Hasher[K]) Word(key K) uint64 {
 	return hi ^ lo
 }
 
+// IsSpans reports whether keys are made of strings and integers that Spans can hash. This pair is inlined too.
+func (h *Hasher[K]) IsSpans() bool { return h.method == bySpans }
+
+// Spans is Hash for when IsSpans holds.
+func (h *Hasher[K]) Spans(key *K) uint64 { return h.sum(unsafe.Pointer(key), h.spans) }
+
 // Hash returns the hash of key, or an error if key could never be found again in a table.
 func (h *Hasher[K]) Hash(key K) (uint64, error) {
-	if h.IsWord() {
+	switch {
+	case h.IsWord():
 		return h.Word(key), nil
-	}
-	switch h.method {
-	case bySpans:
-		sum := h.secret[0]
-		for _, s := range h.spans {
-			sum = absorb(sum, h.secret[1], h.seed, s.bytes(unsafe.Pointer(&key)))
-		}
-		return fold(sum, root3), nil
-	case byCheckedRuntime:
+	case h.IsSpans():
+		return h.Spans(&key), nil
+	case h.method == byCheckedRuntime:
 		return h.checked(key)
 	default:
 		return maphash.Comparable(h.seed, key), nil
@@ -86,24 +91,36 @@ func (h *Hasher[K]) checked(key K) (hash uint64, err error) {
 	return maphash.Comparable(h.seed, key), nil
 }
 
-// absorb mixes b into sum, in the manner of wyhash: both factors of each product hold a secret.
-func absorb(sum, secret uint64, seed maphash.Seed, b []byte) uint64 {
-	var x, y uint64
-	n := len(b)
-	switch {
-	case n > shortBytes:
-		x = maphash.Bytes(seed, b)
-	case n > 16:
-		sum = fold(binary.LittleEndian.Uint64(b)^secret, binary.LittleEndian.Uint64(b[8:])^sum)
-		x, y = binary.LittleEndian.Uint64(b[n-16:]), binary.LittleEndian.Uint64(b[n-8:])
-	case n >= 8:
-		x, y = binary.LittleEndian.Uint64(b), binary.LittleEndian.Uint64(b[n-8:])
-	case n >= 4:
-		x, y = uint64(binary.LittleEndian.Uint32(b)), uint64(binary.LittleEndian.Uint32(b[n-4:]))
-	case n > 0:
-		x = uint64(b[0]) | uint64(b[n/2])<<8 | uint64(b[n-1])<<16
+// sum hashes the spans of a key in the manner of wyhash: both factors of each product hold a secret.
+func (s *seeds) sum(key unsafe.Pointer, spans []span) uint64 {
+	sum := s.secret[0]
+	for _, part := range spans {
+		p, n := part.locate(key)
+		var x, y uint64
+		switch {
+		case n-4 <= 12: // four overlapping reads cover 4 to 16 bytes, with no branch on the length to mispredict
+			inner := n >> 3 << 2
+			x, y = read32(p, 0)<<32|read32(p, inner), read32(p, n-4)<<32|read32(p, n-4-inner)
+		case n > shortBytes:
+			x = maphash.Bytes(s.seed, unsafe.Slice((*byte)(p), n))
+		case n > 16:
+			sum = fold(read64(p, 0)^s.secret[1], read64(p, 8)^sum)
+			x, y = read64(p, n-16), read64(p, n-8)
+		case n > 0:
+			b := unsafe.Slice((*byte)(p), n)
+			x = uint64(b[0]) | uint64(b[n/2])<<8 | uint64(b[n-1])<<16
+		}
+		sum = fold(x^s.secret[1], y^sum) + uint64(n)*golden
 	}
-	return fold(x^secret, y^sum) + uint64(n)*golden
+	return fold(sum, root3)
+}
+
+func read32(p unsafe.Pointer, offset uintptr) uint64 {
+	return uint64(binary.LittleEndian.Uint32((*[4]byte)(unsafe.Add(p, offset))[:]))
+}
+
+func read64(p unsafe.Pointer, offset uintptr) uint64 {
+	return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(p, offset))[:])
 }
 
 func fold(x, y uint64) uint64 {

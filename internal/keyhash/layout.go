@@ -24,13 +24,13 @@ type span struct {
 	isString     bool
 }
 
-func (s span) bytes(key unsafe.Pointer) []byte {
+func (s span) locate(key unsafe.Pointer) (data unsafe.Pointer, size uintptr) {
 	field := unsafe.Add(key, s.offset)
 	if s.isString {
 		text := *(*string)(field)
-		return unsafe.Slice(unsafe.StringData(text), len(text))
+		return unsafe.Pointer(unsafe.StringData(text)), uintptr(len(text))
 	}
-	return unsafe.Slice((*byte)(field), s.size)
+	return field, s.size
 }
 
 func chooseMethod(t reflect.Type) (method, []span) {

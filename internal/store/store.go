@@ -48,6 +48,10 @@ type Store[K comparable, V any] struct {
 	sweeper sweeper
 }
 
+// The compiler inlines a function into generic code that another package instantiates only if every package between
+// the two has inlined it too. This instance sees to that for the atomics and the hasher.
+var _ Store[int64, int64]
+
 // New returns an empty store.
 func New[K comparable, V any](hasher keyhash.Hasher[K], cfg Config) *Store[K, V] {
 	cfg.MaxWeight = min(cfg.MaxWeight, weightLimit)
@@ -71,9 +75,12 @@ func (s *Store[K, V]) weighted() bool { return s.cfg.MaxWeight > 0 }
 // the hasher's.
 func (s *Store[K, V]) Lookup(key K) (*Entry[K, V], uint64, error) {
 	var hash uint64
-	if s.hasher.IsWord() {
+	switch {
+	case s.hasher.IsWord():
 		hash = s.hasher.Word(key)
-	} else {
+	case s.hasher.IsSpans():
+		hash = s.hasher.Spans(&key)
+	default:
 		var err error
 		if hash, err = s.hasher.Hash(key); err != nil {
 			return nil, 0, err
