@@ -256,7 +256,7 @@ func (f *chaosFleet) awaitReady() {
 	for _, m := range f.members {
 		f.eventually(func() error {
 			if s := m.Stats(); s.TierDown || s.DeferredWrites > 0 {
-				return fmt.Errorf("%s: TierDown is %t, and %d writes are deferred", m.name, s.TierDown, s.DeferredWrites)
+				return fmt.Errorf("%s: TierDown %t, DeferredWrites %d", m.name, s.TierDown, s.DeferredWrites)
 			}
 			ctx, cancel := context.WithTimeout(f.t.Context(), chaosPatience)
 			defer cancel()

@@ -122,7 +122,8 @@ func TestChaos(t *testing.T) {
 	for i := range min(chaosFleets, faults) {
 		fleets.Go(func() {
 			t.Run(fmt.Sprint("fleet", i), func(t *testing.T) {
-				newChaosRun(t, rand.New(rand.NewPCG(seed, i))).survive(int((faults + chaosFleets - 1 - i) / chaosFleets))
+				share := (faults + chaosFleets - 1 - i) / chaosFleets
+				newChaosRun(t, rand.New(rand.NewPCG(seed, i))).survive(int(share))
 			})
 		})
 	}
@@ -144,7 +145,8 @@ func newChaosRun(t *testing.T, random *rand.Rand) *chaosRun {
 	var clients []redis.UniversalClient
 	for range 3 {
 		proxy := redistest.NewProxy(t, r.node.Addr)
-		r.proxies, clients = append(r.proxies, proxy), append(clients, redis.NewClient(&redis.Options{Addr: proxy.Addr}))
+		r.proxies = append(r.proxies, proxy)
+		clients = append(clients, redis.NewClient(&redis.Options{Addr: proxy.Addr}))
 	}
 	r.chaosFleet = newChaosFleet(t, chaosTimeout, chaosLease, clients...)
 	return r

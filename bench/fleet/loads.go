@@ -57,7 +57,8 @@ func (b *bench) flood() error {
 		if err = f.grow(size); err != nil {
 			return cost, err
 		}
-		err = f.readTogether(func(i int) []int64 { return absent[i*requests/size : (i+1)*requests/size] }, sql.ErrNoRows)
+		shareOf := func(i int) []int64 { return absent[i*requests/size : (i+1)*requests/size] }
+		err = f.readTogether(shareOf, sql.ErrNoRows)
 		for _, p := range f.processes {
 			calls, logReads := p.calls.peaks()
 			cost.calls, cost.logReads = max(cost.calls, calls), max(cost.logReads, logReads)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"log/slog"
 	"sync/atomic"
 	"time"
 
@@ -77,7 +78,7 @@ func (f *fleet) stop() {
 
 func (f *fleet) startLevee() (p *process, err error) {
 	p = &process{}
-	options := levee.Options[int64, origin.Row]{Load: f.origin.Load, TTL: ttl}
+	options := levee.Options[int64, origin.Row]{Load: f.origin.Load, TTL: ttl, Logger: slog.New(slog.DiscardHandler)}
 	client := redis.NewClient(&redis.Options{Addr: f.addr})
 	if f.scan != nil {
 		options.Gate = levee.Bloom(f.scan, levee.GateOptions{})

@@ -306,7 +306,8 @@ func TestShape(t *testing.T) {
 			A int `json:"a"`
 		}](),
 		codec.Shape[[1]int](), codec.Shape[[2]int](), codec.Shape[map[int]int](), codec.Shape[map[string]int](),
-		codec.Shape[tree](), codec.Shape[*tree](), codec.Shape[list](), codec.Shape[time.Time](), codec.Shape[stamped](),
+		codec.Shape[tree](), codec.Shape[*tree](), codec.Shape[list](),
+		codec.Shape[time.Time](), codec.Shape[stamped](),
 	}
 	for i, shape := range shapes {
 		require.NotContains(t, shapes[:i], shape)

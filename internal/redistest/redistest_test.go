@@ -1,6 +1,7 @@
 package redistest_test
 
 import (
+	"errors"
 	"net"
 	"path/filepath"
 	"testing"
@@ -116,5 +117,6 @@ func TestKeysExpireOnMiniredis(t *testing.T) {
 	t.Setenv("LEVEE_REQUIRE_SERVERS", "")
 	client := dial(t, redistest.NewAddr(t))
 	require.NoError(t, client.Set(t.Context(), "k", "v", 20*time.Millisecond).Err())
-	require.Eventually(t, func() bool { return client.Get(t.Context(), "k").Err() == redis.Nil }, patience, poll)
+	expired := func() bool { return errors.Is(client.Get(t.Context(), "k").Err(), redis.Nil) }
+	require.Eventually(t, expired, patience, poll)
 }
