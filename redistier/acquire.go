@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// askWorkers lets one batch be decoded while the server works on the next.
+	// askWorkers lets one full batch be decoded while the server works on the next.
 	askWorkers = 2
 	// firstWindow is the size of a batch while the size of records is unknown.
 	firstWindow = 8
@@ -33,11 +33,12 @@ func (l *link[K, V]) Acquire(requests []*tier.Request[K, V]) {
 	l.asks.push(asks...)
 }
 
-// exchange is one round trip for a batch of asks, which it sorts by their next step.
+// exchange takes a batch of asks to Redis, and sorts them by their next step.
 type exchange[K comparable, V any] struct {
 	*link[K, V]
 	generation *generation
 	wakeMark   uint64
+	learned    bool
 
 	settled []*ask[K, V] // have their outcome
 	unsure  []*ask[K, V] // have their outcome, unless there has been a Clear
@@ -53,8 +54,8 @@ func (l *link[K, V]) send(asks []*ask[K, V]) {
 	x.settled = make([]*ask[K, V], 0, len(asks))
 	if x.generation == nil || l.server.down() != nil {
 		x.bypass(asks...)
-	} else if asks = x.shareable(asks); len(asks) > 0 {
-		x.roundTrip(asks)
+	} else {
+		x.consult(x.shareable(asks))
 	}
 	if len(x.unsure)+len(x.behind) > 0 {
 		next := &exchange[K, V]{link: l, generation: x.generation}
@@ -80,25 +81,39 @@ func (x *exchange[K, V]) shareable(asks []*ask[K, V]) []*ask[K, V] {
 	})
 }
 
-func (x *exchange[K, V]) roundTrip(asks []*ask[K, V]) {
-	names, tokens, orders := make([]string, len(asks)), x.leases.newTokens(len(asks)), make([]any, len(asks))
+func (x *exchange[K, V]) consult(asks []*ask[K, V]) {
+	if len(asks) >= minPeek && x.peeking.Load() && x.server.oneSlot.Load() {
+		asks = x.peek(asks)
+	}
+	if len(asks) > 0 {
+		x.acquire(asks)
+	}
+}
+
+func namesOf[K comparable, V any](asks []*ask[K, V]) []string {
+	names := make([]string, len(asks))
 	for i, a := range asks {
-		names[i], orders[i] = a.name, tokens[i]+a.flags()+a.useless
+		names[i] = a.name
+	}
+	return names
+}
+
+func (x *exchange[K, V]) acquire(asks []*ask[K, V]) {
+	tokens, orders := x.leases.newTokens(len(asks)), make([]any, len(asks))
+	for i, a := range asks {
+		orders[i] = tokens[i] + a.flags() + a.useless
 	}
 	shared := []any{x.shape, x.generation.id, x.Lease.Milliseconds()}
-	answers, err := x.server.evalEach(routine, acquireScript, names, shared, orders)
+	answers, err := x.server.evalEach(routine, acquireScript, namesOf(asks), shared, orders)
 	if err != nil {
-		x.window.Store(max(1, min(int64(len(asks))/2, firstWindow)))
 		for i, a := range asks {
 			x.leases.orphan(&lease{name: a.name, token: tokens[i]}) // the call may yet arrive
 		}
-		x.bypass(asks...)
+		x.fail(asks)
 		return
 	}
 	var found []foundRecord[K, V]
-	size := 0
 	for i, a := range asks {
-		size += len(a.name) + len(answers[i].text)
 		switch v := parseVerdict(answers[i]); v.kind {
 		case verdictLeased:
 			x.take(a, &lease{name: a.name, token: tokens[i], generation: x.generation.id, verdict: v})
@@ -115,9 +130,32 @@ func (x *exchange[K, V]) roundTrip(asks []*ask[K, V]) {
 			found = append(found, foundRecord[K, V]{ask: a, answer: answers[i]})
 		}
 	}
-	// The script bounds its own reply, but a Cluster runs it once for each key.
-	x.window.Store(max(1, min(int64(batchBytes*len(asks)/size), 2*x.window.Load(), maxBatch)))
+	x.learn(asks, answers, len(found))
 	x.accept(found)
+}
+
+// learn shapes the next batch by the first call of this one.
+func (x *exchange[K, V]) learn(asks []*ask[K, V], answers []answer, hits int) {
+	if x.learned {
+		return
+	}
+	x.learned = true
+	size := 0
+	for i, a := range asks {
+		size += len(a.name) + len(answers[i].text)
+	}
+	// The script bounds its own reply, but plain reads do not, and a Cluster runs it once for each key.
+	x.window.Store(max(1, min(int64(batchBytes*len(asks)/size), 2*x.window.Load(), maxBatch)))
+	if len(asks) >= minPeek {
+		x.peeking.Store(worthPeeking(hits, len(asks)))
+	}
+}
+
+// fail gives up on a batch, whose reply may have been too large to come in time.
+func (x *exchange[K, V]) fail(asks []*ask[K, V]) {
+	x.window.Store(max(1, min(int64(len(asks))/2, firstWindow)))
+	x.peeking.Store(false)
+	x.bypass(asks...)
 }
 
 func (a *ask[K, V]) flags() string {

@@ -2,8 +2,8 @@ package redistier
 
 import "sync"
 
-// lane gathers concurrent work into batches. A lone item leaves at once; items that arrive while every worker is
-// busy leave together. An idle lane has no goroutine.
+// lane gathers concurrent work into batches. A lone item leaves at once; items that arrive while a batch runs
+// leave together, and get another worker only if they overflow a batch. An idle lane has no goroutine.
 type lane[T any] struct {
 	width int           // workers at most
 	fit   func([]T) int // how many of the waiting items make the next batch: at least one
@@ -24,7 +24,7 @@ func (l *lane[T]) push(items ...T) bool {
 		return false
 	}
 	l.queue = append(l.queue, items...)
-	if l.workers < l.width && len(items) > 0 {
+	if len(items) > 0 && (l.workers == 0 || l.workers < l.width && l.fit(l.queue) < len(l.queue)) {
 		l.workers++
 		l.running.Go(l.work)
 	}

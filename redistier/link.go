@@ -21,6 +21,7 @@ type link[K comparable, V any] struct {
 	waiters  waiters[*ask[K, V]]
 
 	window    atomic.Int64 // how many asks make a batch
+	peeking   atomic.Bool  // the last large batch was nearly all hits
 	oversized atomic.Uint64
 	closed    atomic.Bool
 	// background counts the loops and confirmations. Only newLink and the workers of asks add to it.

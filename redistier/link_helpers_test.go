@@ -172,7 +172,8 @@ func awaitListeners(t *testing.T, client *redis.Client, n int64) {
 
 // tap is a hook that sees the tier's calls, and can fail or hold them.
 type tap struct {
-	around atomic.Pointer[func(cmds []redis.Cmder, send func() error) error]
+	around     atomic.Pointer[func(cmds []redis.Cmder, send func() error) error]
+	plainReads atomic.Int64 // pipelines of them, which around does not see
 }
 
 var errTapped = errors.New("cut by the test")
@@ -196,6 +197,9 @@ func (h *tap) ProcessHook(next redis.ProcessHook) redis.ProcessHook { return nex
 
 func (h *tap) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
 	return func(ctx context.Context, cmds []redis.Cmder) error {
+		if cmds[0].Name() == "hget" {
+			h.plainReads.Add(1)
+		}
 		if around := h.around.Load(); around != nil && strings.HasPrefix(cmds[0].Name(), "eval") {
 			return (*around)(cmds, func() error { return next(ctx, cmds) })
 		}

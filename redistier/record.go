@@ -40,12 +40,17 @@ func decodeRecord(name, text string) (record, bool) {
 	}
 	both := append(append(make([]byte, 0, len(name)+len(text)), name...), text...)
 	data := both[len(name):]
-	r := record{generation: text[generationAt:dueAt], flags: data[flagsAt], payload: data[recordHeaderWidth:]}
+	r := record{generation: generationOfRecord(text), flags: data[flagsAt], payload: data[recordHeaderWidth:]}
 	var expiresOK, dueOK bool
 	r.expires, expiresOK = parseDigits(text[:generationAt], millisWidth)
 	r.due, dueOK = parseDigits(text[dueAt:flagsAt], millisWidth)
 	intact := binary.BigEndian.Uint32(data[flagsAt+1:]) == recordChecksum(both[:len(name)], data[:flagsAt+1], r.payload)
 	return r, intact && expiresOK && dueOK && r.due <= r.expires && r.flags&^(flagAbsent|flagStrict) == 0
+}
+
+// generationOfRecord checks nothing else.
+func generationOfRecord(text string) string {
+	return text[min(len(text), millisWidth):min(len(text), millisWidth+generationWidth)]
 }
 
 func recordChecksum(name, header, payload []byte) uint32 {

@@ -26,7 +26,7 @@ var (
 	followLua string
 )
 
-// Reads are scripts too: a script reaches the primary whatever the client's routing, and tells the server's time.
+// A script reaches the primary whatever the client's routing, and tells the server's time.
 // Each is safe to repeat and to run late, since go-redis retries and a call that timed out may still arrive.
 var (
 	acquireScript  = redis.NewScript(commonLua + entryLua + acquireLua)

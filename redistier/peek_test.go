@@ -1,0 +1,52 @@
+package redistier_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/levee/levee/internal/redistest"
+	"github.com/levee/levee/internal/tier"
+)
+
+// A run of hits moves a link to plain reads, which must judge a record as the script does.
+func TestPlainReadsTakeOnlySoundRecords(t *testing.T) {
+	addr, ctx := redistest.NewAddr(t), t.Context()
+	o, admin := optionsFor(t, addr), dial(t, addr)
+	hook := tapInto(o.Client)
+	a := attach(t, o)
+	a.put("cleared", "old")
+	require.NoError(t, a.Clear())
+	hits := numbered(8)
+	for _, key := range append(hits, "corrupt", "wrong type") {
+		a.put(key, "v"+key)
+	}
+	field, record := fieldOf(t, admin, "corrupt", "r")
+	require.NoError(t, admin.HSet(ctx, entryName("corrupt"), field, record+"?").Err())
+	require.NoError(t, admin.Set(ctx, entryName("wrong type"), "x", 0).Err())
+	require.NoError(t, a.Write([]string{"expired"})) // keeps the entry for longer than its record
+	for key, life := range map[string]time.Duration{"due": time.Hour, "expired": 20 * time.Millisecond} {
+		held := a.ask(key, tier.Leased)
+		held.Record = tier.Record[string]{Expires: time.Now().Add(life), Lead: 2 * time.Hour}
+		a.Fill([]*request{held})
+	}
+	time.Sleep(20 * time.Millisecond)
+
+	for _, misses := range [][]string{nil, {"cleared", "corrupt", "wrong type", "due", "expired", "missing"}} {
+		var batch []*request
+		for _, key := range append(hits, misses...) {
+			batch = append(batch, &request{Key: key, Refresh: key == "due", Owner: make(chan struct{})})
+		}
+		a.Acquire(batch)
+		for _, r := range batch[:len(hits)] {
+			assert.Equal(t, "v"+r.Key, a.await(r, tier.Shared).Record.Value)
+			assert.WithinRange(t, r.Record.Expires, time.Now(), time.Now().Add(time.Hour))
+		}
+		for _, r := range batch[len(hits):] {
+			a.await(r, tier.Leased)
+		}
+	}
+	assert.EqualValues(t, 1, hook.plainReads.Load())
+}
