@@ -278,3 +278,17 @@ func TestProbeMayLoadNestedKeys(t *testing.T) {
 		assert.False(t, c.Stats().BreakerOpen)
 	})
 }
+
+func TestBreakerClosesWithNoTraffic(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, db := single(t, options{})
+		get(t, c, 1)
+		trip(t, c, db)
+		advance(time.Minute)
+		require.True(t, c.Stats().BreakerOpen)
+
+		db.failWith(nil)
+		advance(2 * time.Second)
+		assert.False(t, c.Stats().BreakerOpen)
+	})
+}

@@ -143,29 +143,34 @@ func (t *turn) moveBreaker(open bool) {
 	for _, lane := range t.lanes {
 		lane.cfg.BreakerMoved(open)
 	}
+	t.tendBreaker()
 }
 
-// nextWitness returns the witness for which the next probe is kept, if any. The turn lapses if it does not come.
-func (t *turn) nextWitness() *witness {
+// witnessTurn reports whether the next probe is kept for a witness. The turn lapses if none comes.
+func (t *turn) witnessTurn() bool {
 	b := &t.breaker
-	if !b.open || b.probe != nil || b.failedProbes%witnessEvery != witnessEvery-1 || t.now >= b.nextProbe.Add(b.cooldown) {
-		return nil
-	}
-	if all := t.witnesses(); len(all) > 0 {
-		return all[b.failedProbes/witnessEvery%len(all)]
-	}
-	return nil
+	return b.failedProbes%witnessEvery == witnessEvery-1 && t.now < b.nextProbe.Add(b.cooldown) && len(t.witnesses()) > 0
 }
 
-// tendBreaker summons a witness when its turn has come.
+// tendBreaker summons a witness to probe when it is its turn, or when a whole cooldown has brought no other probe.
 func (t *turn) tendBreaker() {
-	switch w := t.nextWitness(); {
-	case w == nil:
-	case t.now < t.breaker.nextProbe:
-		t.wakeBy(t.breaker.nextProbe)
-	case t.now >= t.breaker.nextInquiry:
-		t.summon(w)
+	b := &t.breaker
+	if !b.open || b.probe != nil {
+		return
 	}
+	all := t.witnesses()
+	if len(all) == 0 {
+		return
+	}
+	due := b.nextProbe
+	if !t.witnessTurn() {
+		due = due.Add(b.cooldown)
+	}
+	if due = max(due, b.nextInquiry); t.now >= due {
+		t.summon(all[b.failedProbes/witnessEvery%len(all)])
+		due = b.nextInquiry
+	}
+	t.wakeBy(due)
 }
 
 // probeAndRefuse empties the queues of an open breaker, but for one probe and the loads that running loaders wait for.
@@ -174,7 +179,7 @@ func (t *turn) probeAndRefuse() {
 	for _, lane := range slices.Backward(t.waiting) {
 		for _, q := range [...]*queue{&lane.witnesses, &lane.callers, &lane.background} {
 			if q.Len() > 0 && b.probe == nil && t.now >= b.nextProbe && t.busy < t.cfg.MaxLoads &&
-				(q == &lane.witnesses || t.nextWitness() == nil) && t.mayStart() {
+				(q == &lane.witnesses || !t.witnessTurn()) && t.mayStart() {
 				b.probe = t.takeBatch(q)
 				t.start(b.probe, nil)
 			}
