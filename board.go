@@ -15,6 +15,7 @@ func (c *Cache[K, V]) board(q *request, r *read[K, V]) (started *flight[K, V]) {
 			return nil
 		}
 		if parent := admit.CallOf(q.ctx); parent != nil {
+			r.flight.nested.Store(true)
 			r.unnest, r.err = parent.Await(c.lane, &r.flight.ticket)
 		}
 		if r.err == nil {

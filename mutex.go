@@ -30,6 +30,7 @@ type flight[K comparable, V any] struct {
 	ticket   admit.Ticket
 	starter  *starter // nil without LoadContext, or if no request started the flight
 	phase    atomic.Int32
+	nested   atomic.Bool // a loader waits for it
 	verdict  verdict
 	refresh  bool
 	skipTier bool

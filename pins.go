@@ -153,8 +153,8 @@ func (e *edit[K, V]) untilReload(ifUnknown time.Duration) time.Duration {
 	now, due := c.clock.Now(), c.lastFailure(e.key, e.hash).retryAt
 	if entry := c.values.Find(e.hash, e.key); entry != nil {
 		ahead := entry.Due()
-		if ahead == entry.Expires() && !entry.Strict() && ahead != clock.Forever {
-			ahead = ahead.Add(-max(ahead.Sub(now), 0) / 10) // pins are refreshed ahead even if reads are not
+		if ahead == entry.Expires() && !entry.Strict() {
+			ahead = ahead.Add(-pinLead(ahead, now))
 		}
 		due = max(due, ahead)
 	} else if absence := c.absent.Find(e.hash, e.key); absence != nil {
@@ -163,6 +163,14 @@ func (e *edit[K, V]) untilReload(ifUnknown time.Duration) time.Duration {
 		return ifUnknown
 	}
 	return max(due.Sub(now), minPinInterval)
+}
+
+// pinLead is how early a pinned key is refreshed when RefreshAhead is off.
+func pinLead(expires, now clock.Time) time.Duration {
+	if expires == clock.Forever {
+		return 0
+	}
+	return max(expires.Sub(now), 0) / 10
 }
 
 // tendPin reloads a pinned key whose timer has fired. The flight's end sets the timer again.

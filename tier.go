@@ -58,7 +58,7 @@ func (c *Cache[K, V]) askTier(flights []*flight[K, V]) {
 			continue
 		}
 		f.begin()
-		requests = append(requests, &tier.Request[K, V]{Key: f.key, Refresh: f.refresh, Owner: f})
+		requests = append(requests, &tier.Request[K, V]{Key: f.key, Refresh: f.refresh, Nested: &f.nested, Owner: f})
 	}
 	if len(requests) > 0 {
 		c.link.Acquire(requests)
@@ -129,9 +129,13 @@ func (c *Cache[K, V]) fillTier(call *admit.Call, outcomes []outcome[K, V]) {
 		if !lease.LagUntil.IsZero() && o.began < c.clock.At(lease.LagUntil) {
 			o.life = lagging(o.life, c.clock.At(lease.LagUntil))
 		}
+		lead := o.life.Lead
+		if lead == 0 && !o.life.Strict {
+			lead = pinLead(o.life.Expires, o.began) // or the tier would hand this record back to a pin's refresh
+		}
 		lease.Record = tier.Record[V]{
 			Value: o.value, Absent: o.absent,
-			Expires: c.clock.Wall(o.life.Expires), Lead: o.life.Lead, Strict: o.life.Strict,
+			Expires: c.clock.Wall(o.life.Expires), Lead: lead, Strict: o.life.Strict,
 		}
 		leases, offered = append(leases, lease), append(offered, i)
 	}

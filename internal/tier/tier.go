@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"sync/atomic"
 	"time"
 )
 
@@ -76,6 +77,9 @@ type Request[K comparable, V any] struct {
 	Key K
 	// Refresh says that a record which is due for refresh is of no use.
 	Refresh bool
+	// Nested is set, at any time, once a loader waits for the key. The holder of its lease may in turn be waiting for
+	// that loader, so the request should soon be answered Bypass. It is never nil.
+	Nested *atomic.Bool
 	// Owner is the cache's, and Lease is the tier's; neither looks at the other's.
 	Owner, Lease any
 
