@@ -95,7 +95,8 @@ func (s *soak) open(t *testing.T, i int) {
 	case 0:
 		o.Gate, o.StaleWhileRevalidate = levee.Bloom(s.scan, gate), 100*ms
 	case 1:
-		o.MaxBatch, o.TTL, o.StaleIfError, o.SoftTimeout, o.ReplicaLag = 1, time.Hour, time.Hour, ms, 5*ms
+		o.TTL, o.NotFoundTTL, o.StaleIfError = time.Hour, time.Hour, time.Hour
+		o.MaxBatch, o.SoftTimeout, o.ReplicaLag = 1, ms, 5*ms
 	default:
 		o.Gate = levee.Bitmap(s.scan, gate)
 	}
@@ -177,6 +178,10 @@ func (s *soak) round(t *testing.T, seed uint64) {
 		_, err := s.caches[1].Get(t.Context(), s.stranger())
 		return errors.Is(err, levee.ErrNotFound)
 	}, time.Minute, ms, "loads do not recover from the outage")
+	require.Eventually(t, func() bool {
+		stats := s.caches[1].Stats()
+		return max(stats.Entries, stats.NegativeEntries) <= soakEntries
+	}, 10*time.Second, ms, "a table is above its bound")
 }
 
 func liveHeap() uint64 {

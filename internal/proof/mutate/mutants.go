@@ -62,14 +62,18 @@ var mutants = []mutant{
 	{"bounds: the table of absent keys has none", "cache.go",
 		"c.absent = store.New[K, struct{}](c.hasher, aside)",
 		"c.absent = store.New[K, struct{}](c.hasher, store.Config{Clock: c.clock})", soak},
+	{"bounds: flights are never freed", "commit.go",
+		"e.shard.flights.remove(f)", "e.shard.flights.remove(f); time.AfterFunc(time.Hour, func() { f.landed = true })",
+		soak},
 
 	// The fleet.
 	{"fleet: a fill is taken without its lease", "redistier/lua/settle.lua",
 		"  if not stands or", "  if verb == 'F' and not lease then\n" +
 			"    store(key, recordField, sub(order, 42))\n    return true\n  end\n  if not stands or",
 		test{"./redistier", "TestOvertakenLoadIsCachedNowhere"}},
-	{"fleet: any lease will do", "redistier/lua/settle.lua",
-		"lease and tokenOf(lease) == sub(order, 2, 25)", "lease", test{"./redistier", "TestLeaseBelongsToOneLoad"}},
+	{"fleet: a release ends any lease", "redistier/lua/settle.lua",
+		"lease and tokenOf(lease) == sub(order, 2, 25)", "lease",
+		test{"./redistier", "TestLateReleaseSparesTheNextLease"}},
 	{"fleet: a gap in the log is not noticed", "redistier/follow.go",
 		"p.reset = p.gap", "", test{"./redistier", "TestDamagedLogResets"}},
 	{"fleet: not-found does not wait for the log", "resolve.go",
