@@ -8,31 +8,6 @@ import (
 	"github.com/levee/levee/internal/tier"
 )
 
-const (
-	// askWorkers lets one full batch be decoded while the server works on the next.
-	askWorkers = 2
-	// firstWindow is the size of a batch while the size of records is unknown.
-	firstWindow = 8
-)
-
-// ask is a request on its way. One goroutine owns it at a time.
-type ask[K comparable, V any] struct {
-	*tier.Request[K, V]
-	name    string    // of the entry; empty until the key is encoded
-	useless string    // the header of a record that was corrupt, or too old on arrival
-	synced  bool      // the log was read because the entry seemed to be of a later generation
-	waiting time.Time // since when another has had the lease
-}
-
-// Acquire implements tier.Link.
-func (l *link[K, V]) Acquire(requests []*tier.Request[K, V]) {
-	asks := make([]*ask[K, V], len(requests))
-	for i, r := range requests {
-		asks[i] = &ask[K, V]{Request: r}
-	}
-	l.asks.push(asks...)
-}
-
 // exchange takes a batch of asks to Redis, and sorts them by their next step.
 type exchange[K comparable, V any] struct {
 	*link[K, V]
@@ -72,8 +47,9 @@ func (x *exchange[K, V]) shareable(asks []*ask[K, V]) []*ask[K, V] {
 		}
 		return err
 	}, func(_ int, err error) { x.server.codecFailed("encode a key", err) })
+	overdue := time.Now().Add(-x.queueLimit())
 	return slices.DeleteFunc(asks, func(a *ask[K, V]) bool {
-		local := a.name == "" || x.writer.awaitsReplay(a.name)
+		local := a.name == "" || a.queued.Before(overdue) || x.writer.awaitsReplay(a.name)
 		if local {
 			x.bypass(a)
 		}
@@ -88,14 +64,6 @@ func (x *exchange[K, V]) consult(asks []*ask[K, V]) {
 	if len(asks) > 0 {
 		x.acquire(asks)
 	}
-}
-
-func namesOf[K comparable, V any](asks []*ask[K, V]) []string {
-	names := make([]string, len(asks))
-	for i, a := range asks {
-		names[i] = a.name
-	}
-	return names
 }
 
 func (x *exchange[K, V]) acquire(asks []*ask[K, V]) {
@@ -146,6 +114,7 @@ func (x *exchange[K, V]) learn(asks []*ask[K, V], answers []answer, hits int) {
 	}
 	// The script bounds its own reply, but plain reads do not, and a Cluster runs it once for each key.
 	x.window.Store(max(1, min(int64(batchBytes*len(asks)/size), 2*x.window.Load(), maxBatch)))
+	x.slow.Store(answers[0].received.Sub(answers[0].sent) > x.Timeout/slowShare)
 	if len(asks) >= minPeek {
 		x.peeking.Store(worthPeeking(hits, len(asks)))
 	}
@@ -156,18 +125,6 @@ func (x *exchange[K, V]) fail(asks []*ask[K, V]) {
 	x.window.Store(max(1, min(int64(len(asks))/2, firstWindow)))
 	x.peeking.Store(false)
 	x.bypass(asks...)
-}
-
-func (a *ask[K, V]) flags() string {
-	switch {
-	case a.Refresh && a.synced:
-		return "rs"
-	case a.Refresh:
-		return "r-"
-	case a.synced:
-		return "-s"
-	}
-	return "--"
 }
 
 func (x *exchange[K, V]) bypass(asks ...*ask[K, V]) {
@@ -205,7 +162,11 @@ func (x *exchange[K, V]) wait(a *ask[K, V], v verdict) {
 		a.waiting = v.received
 	}
 	waited := v.received.Sub(a.waiting)
-	if waited >= x.host.Patience {
+	if a.holder != v.holder {
+		a.holder = v.holder
+		a.holders++
+	}
+	if waited >= x.host.Patience || a.holders > maxHolders {
 		x.bypass(a)
 		return
 	}
@@ -241,7 +202,7 @@ func (x *exchange[K, V]) confirm(unsure, behind []*ask[K, V]) {
 
 func (x *exchange[K, V]) finish() {
 	if len(x.again) > 0 {
-		x.asks.push(x.again...)
+		x.enqueue(x.again)
 	}
 	if len(x.settled) == 0 || x.closed.Load() {
 		return

@@ -48,7 +48,7 @@ func (l *link[K, V]) listen() {
 		}
 		pause := retryPause(failures)
 		if redis.HasErrorPrefix(err, "NOPERM") {
-			l.server.warn(&l.server.warnReply, "levee: Redis refuses the subscription; the tier polls", err.Error())
+			l.server.warn(&l.server.refusals, "levee: Redis refuses the subscription; the tier polls", err.Error())
 			pause = refusedPause
 		}
 		select {

@@ -68,10 +68,6 @@ func (f *follower) awaitStart() *generation {
 	if f.server.down() == nil && !f.server.await(f.tried, f.server.timeout) {
 		f.server.markDown(fmt.Errorf("redistier: Redis is unreachable: %w", errTimeout))
 	}
-	return f.goAhead()
-}
-
-func (f *follower) goAhead() *generation {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.blind = true // of no account once there is a cursor
@@ -79,14 +75,6 @@ func (f *follower) goAhead() *generation {
 }
 
 func (f *follower) sync(ctx context.Context) error {
-	err := f.awaitRound(ctx)
-	if err != nil && f.generation.Load() == nil {
-		f.goAhead() // the gate may scan all the same
-	}
-	return err
-}
-
-func (f *follower) awaitRound(ctx context.Context) error {
 	f.mu.Lock()
 	r := f.next
 	f.mu.Unlock()

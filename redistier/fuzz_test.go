@@ -93,7 +93,8 @@ func FuzzPage(f *testing.F) {
 
 func FuzzVerdict(f *testing.F) {
 	for _, text := range []string{
-		"", "B", "F", "H01700000003000", "H99999999999999", "L1700000000000000",
+		"", "B", "F", "L1700000000000000",
+		"H" + someGeneration + "01700000003000", "H" + someGeneration + "99999999999999",
 		"L1700000000000000017000000600009999999999999999", "L1700000000000000garbage",
 	} {
 		f.Add(text)

@@ -59,3 +59,5 @@ func (l *lane[T]) close() {
 	l.mu.Unlock()
 	l.running.Wait()
 }
+
+func fitAll[T any](waiting []T) int { return len(waiting) }

@@ -242,3 +242,17 @@ func TestLargeValuesComeInSeveralReplies(t *testing.T) {
 		assert.Len(t, a.await(r, tier.Shared).Record.Value, len(large))
 	}
 }
+
+func TestWaiterSitsOutOnlyTwoHolders(t *testing.T) {
+	addr := redistest.NewAddr(t)
+	a, b, admin := join(t, addr), join(t, addr), dial(t, addr)
+	a.ask("k", tier.Leased)
+	waiting := b.start(&request{Key: "k"})
+	for _, token := range []string{"a", "b"} {
+		awaitWaiter(t, admin, "k")
+		name, lease := fieldOf(t, admin, "k", "l")
+		next := lease[:38] + strings.Repeat(token, 24) + lease[62:78] + "-" // another process was quicker
+		require.NoError(t, admin.HSet(t.Context(), entryName("k"), name, next).Err())
+	}
+	b.await(waiting, tier.Bypass)
+}

@@ -22,6 +22,7 @@ type link[K comparable, V any] struct {
 
 	window    atomic.Int64 // how many asks make a batch
 	peeking   atomic.Bool  // the last large batch was nearly all hits
+	slow      atomic.Bool  // the last batch waited long for its reply
 	oversized atomic.Uint64
 	closed    atomic.Bool
 	// background counts the loops and confirmations. Only newLink and the workers of asks add to it.
@@ -39,7 +40,7 @@ func newLink[K comparable, V any](c *config[K, V], host tier.Host[K, V]) *link[K
 	l.asks.fit = func(waiting []*ask[K, V]) int { return min(len(waiting), int(l.window.Load())) }
 	l.asks.run = l.send
 	l.window.Store(firstWindow)
-	l.waiters.resume = func(asks []*ask[K, V]) { l.asks.push(asks...) }
+	l.waiters.resume = l.enqueue
 	l.writer.applied = l.wrote
 	s.onChange = l.serverChanged
 	l.close = sync.OnceValue(l.shutDown)
@@ -135,5 +136,6 @@ func (l *link[K, V]) shutDown() error {
 	l.leases.close()
 	l.server.cancel()
 	l.background.Wait()
+	l.server.journal.close(l.Timeout)
 	return err
 }

@@ -121,7 +121,6 @@ func TestStartResetsOnlyACacheThatWentAhead(t *testing.T) {
 	for name, use := range map[string]func(*peer){
 		"read":  func(p *peer) { <-p.start(&request{Key: "k"}).Owner.(chan struct{}) },
 		"set":   func(p *peer) { _ = p.Write([]string{"k"}) },
-		"scan":  func(p *peer) { _ = p.Sync(context.Background()) },
 		"sleep": func(p *peer) { assert.Eventually(p.t, func() bool { return p.Stats().Down }, ages, tick) },
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -9,11 +9,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/levee/levee"
 	"github.com/levee/levee/internal/redistest"
+	"github.com/levee/levee/internal/tier"
 )
 
 // behindProxy returns a cache with the default timeout, and the proxy through which it reaches addr.
@@ -133,4 +135,50 @@ func TestStartWhileRedisIsDown(t *testing.T) {
 			assert.NotContains(t, logged.String(), "secret")
 		})
 	}
+}
+
+func TestAsksDoNotPileUpBehindASlowServer(t *testing.T) {
+	o := optionsFor(t, redistest.NewAddr(t))
+	o.Timeout = 200 * time.Millisecond
+	hook := tapInto(o.Client)
+	a := attach(t, o).caughtUp()
+	var sent atomic.Int64
+	hook.set(func(cmds []redis.Cmder, send func() error) error {
+		if !onLog(cmds) {
+			sent.Add(int64(cmds[0].Args()[2].(int)))
+			time.Sleep(o.Timeout / 2)
+		}
+		return send()
+	})
+	var burst []*request
+	for _, key := range numbered(20_000) {
+		burst = append(burst, &request{Key: key, Owner: make(chan struct{})})
+	}
+	a.Acquire(burst)
+	a.await(burst[len(burst)-1], tier.Bypass)
+	assert.Less(t, sent.Load(), int64(len(burst)/2))
+}
+
+type stuckWriter chan struct{}
+
+func (w stuckWriter) Write(line []byte) (int, error) {
+	<-w
+	return len(line), nil
+}
+
+func TestStuckLoggerHoldsNothingUp(t *testing.T) {
+	addr, stuck := redistest.NewAddr(t), make(stuckWriter)
+	defer close(stuck)
+	o := optionsFor(t, addr)
+	o.Timeout = time.Second
+	hook := tapInto(o.Client)
+	a := attach(t, o, func(h *tier.Host[string, string]) { h.Logger = slog.New(slog.NewTextHandler(stuck, nil)) })
+	a.caughtUp()
+	hook.cut()
+	a.ask("k", tier.Bypass)
+	require.NoError(t, join(t, addr).Write([]string{"k"}))
+	hook.heal()
+	assert.Equal(t, []string{"k"}, a.caughtUp().heard())
+	require.NoError(t, a.Close())
+	assert.ErrorIs(t, a.Write([]string{"k"}), levee.ErrClosed)
 }

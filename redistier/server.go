@@ -1,7 +1,6 @@
 package redistier
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,14 +12,14 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
-	"golang.org/x/time/rate"
 
+	"github.com/levee/levee/internal/admit"
 	"github.com/levee/levee/internal/safe"
 )
 
 var (
 	errTimeout = errors.New("no reply within Options.Timeout")
-	errClosed  = errors.New("redistier: the cache is closed")
+	errClosed  = admit.ErrClosed
 )
 
 const (
@@ -45,27 +44,23 @@ const (
 
 // server is Redis as the tier sees it: every call is bounded in time, and none but probes go to a dead server.
 type server struct {
+	*journal
 	client  redis.UniversalClient
 	timeout time.Duration
-	logger  *slog.Logger
 	ctx     context.Context // ends calls that were given up
 	cancel  context.CancelFunc
 
 	onChange func(down bool) // is told when the server dies or revives
 
-	outage    atomic.Pointer[error] // why the server is taken for dead
-	oneSlot   atomic.Bool           // any keys may share a script
-	replies   atomic.Uint64
-	errors    atomic.Uint64
-	warnReply rate.Sometimes
-	warnCodec rate.Sometimes
+	outage  atomic.Pointer[error] // why the server is taken for dead
+	oneSlot atomic.Bool           // any keys may share a script
+	replies atomic.Uint64
+	errors  atomic.Uint64
 }
 
 func newServer(client redis.UniversalClient, timeout time.Duration, logger *slog.Logger) *server {
-	logger = cmp.Or(logger, slog.New(slog.DiscardHandler))
-	s := &server{client: client, timeout: timeout, logger: logger, onChange: func(bool) {}}
+	s := &server{client: client, timeout: timeout, journal: newJournal(logger), onChange: func(bool) {}}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
-	s.warnReply.Interval, s.warnCodec.Interval = time.Minute, time.Minute
 	_, single := client.(*redis.Client)
 	s.oneSlot.Store(single)
 	return s
@@ -93,23 +88,6 @@ func (s *server) markUp() {
 	}
 }
 
-// log keeps a handler that panics or ends its goroutine away from the tier's own.
-func (s *server) log(level slog.Level, message string, attrs ...any) {
-	eachGuarded(1, func(int) error {
-		s.logger.Log(context.Background(), level, message, attrs...)
-		return nil
-	}, func(int, error) {})
-}
-
-// warn logs a fault that may recur on every call.
-func (s *server) warn(limit *rate.Sometimes, message, cause string) {
-	due := false
-	limit.Do(func() { due = true }) // holds a lock, which the handler must not run under
-	if due {
-		s.log(slog.LevelWarn, message, "error", cause)
-	}
-}
-
 // codecFailed logs only the type of the error, whose text may quote a key or a value.
 func (s *server) codecFailed(what string, err error) {
 	s.errors.Add(1)
@@ -117,7 +95,7 @@ func (s *server) codecFailed(what string, err error) {
 	if errors.Is(err, errKeyTooLong) || errors.Is(err, errCorrupt) {
 		cause = err.Error()
 	}
-	s.warn(&s.warnCodec, "levee: the Redis tier cannot "+what, cause)
+	s.warn(&s.codecFaults, "levee: the Redis tier cannot "+what, cause)
 }
 
 // call runs fn on a goroutine of its own, since go-redis lets no context interrupt a read. After an error fn may still
@@ -147,7 +125,7 @@ func (s *server) call(u urgency, fn func(context.Context) error) error {
 	// The reply to an unknown command quotes its arguments.
 	text, _, _ := strings.Cut(refusal.Error(), ", with args")
 	err = errors.New("redistier: Redis refused a call: " + text)
-	s.warn(&s.warnReply, "levee: a Redis call failed", err.Error())
+	s.warn(&s.refusals, "levee: a Redis call failed", err.Error())
 	return err
 }
 

@@ -18,6 +18,7 @@ type verdict struct {
 	kind    byte
 	grant   string    // leased: tells this grant from any other with the same token
 	written time.Time // leased: the key's last write at the latest, or zero
+	holder  string    // held: the other's token
 	lapses  time.Time // held: when the other's lease ends at the latest
 }
 
@@ -37,9 +38,9 @@ func parseVerdict(a answer) verdict {
 			}
 			v.written = a.latest(min(micros, a.micros))
 		}
-	case kind == verdictHeld:
-		if millis, ok := parseDigits(rest, millisWidth); ok {
-			v.kind, v.lapses = kind, a.latest(millis*1000)
+	case kind == verdictHeld && len(rest) >= tokenWidth:
+		if millis, ok := parseDigits(rest[tokenWidth:], millisWidth); ok {
+			v.kind, v.holder, v.lapses = kind, rest[:tokenWidth], a.latest(millis*1000)
 		}
 	case kind == verdictBehind || kind == verdictFull || kind == verdictAgain:
 		v.kind = kind

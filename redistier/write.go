@@ -48,7 +48,7 @@ func newWriter(s *server, l layout, memory time.Duration) *writer {
 		retry:   make(chan struct{}, 1), stop: make(chan struct{}),
 	}
 	w.queue.width = 1
-	w.queue.fit = func(waiting []queuedWrite) int { return len(waiting) }
+	w.queue.fit = fitAll
 	w.queue.run = w.writeTogether
 	return w
 }

@@ -1,7 +1,7 @@
 -- ARGV: shape, generation, term of a lease; then for each key a token (24), two flags, and the header of a record
 -- that the asker has found useless, if any.
--- Answers: the record; L, time of grant, and the write mark; H and the lease's end; B for behind; F for full;
--- A for again, once the reply is large.
+-- Answers: the record; L, time of grant, and the write mark; H, the holder's token, and its lease's end; B for behind;
+-- F for full; A for again, once the reply is large.
 local recordField, leaseField = 'r' .. ARGV[1], 'l' .. ARGV[1]
 local generation, term = ARGV[2], tonumber(ARGV[3])
 
@@ -37,7 +37,7 @@ local function acquire(key, ask)
     if sub(lease, 79) ~= 'w' then
       store(key, leaseField, sub(lease, 1, 78) .. 'w')
     end
-    return 'H' .. digits(ends)
+    return 'H' .. tokenOf(lease) .. digits(ends)
   end
   -- The time of grant tells this lease from one that a late copy of the same call takes after a write.
   if not store(key, leaseField, digits(now + term) .. generation .. token .. micros .. '-') then

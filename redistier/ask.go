@@ -1,0 +1,77 @@
+package redistier
+
+import (
+	"time"
+
+	"github.com/levee/levee/internal/tier"
+)
+
+const (
+	// askWorkers lets one full batch be decoded while the server works on the next.
+	askWorkers = 2
+	// firstWindow is the size of a batch while the size of records is unknown.
+	firstWindow = 8
+	// A server is slow when a reply takes a slowShare of the timeout. Asks then queue for slowQueueFactor timeouts.
+	slowShare, slowQueueFactor = 5, 5
+	// maxHolders is how many loads of others an ask waits for. The second may take over from a dead process; more say
+	// that the result is not being shared, and the fleet would load it in single file.
+	maxHolders = 2
+)
+
+// ask is a request on its way. One goroutine owns it at a time.
+type ask[K comparable, V any] struct {
+	*tier.Request[K, V]
+	name    string    // of the entry; empty until the key is encoded
+	useless string    // the header of a record that was corrupt, or too old on arrival
+	synced  bool      // the log was read because the entry seemed to be of a later generation
+	queued  time.Time // when it last joined the queue
+	waiting time.Time // since when others have had the lease
+	holder  string    // the token of the last of them
+	holders int
+}
+
+// Acquire implements tier.Link.
+func (l *link[K, V]) Acquire(requests []*tier.Request[K, V]) {
+	asks := make([]*ask[K, V], len(requests))
+	for i, r := range requests {
+		asks[i] = &ask[K, V]{Request: r}
+	}
+	l.enqueue(asks)
+}
+
+func (l *link[K, V]) enqueue(asks []*ask[K, V]) {
+	now := time.Now()
+	for _, a := range asks {
+		a.queued = now
+	}
+	l.asks.push(asks...)
+}
+
+// queueLimit keeps asks from piling up behind a server that is slow, though not slow enough to time out. Behind a quick
+// one they wait on: the origin would take a burst no better.
+func (l *link[K, V]) queueLimit() time.Duration {
+	if l.slow.Load() {
+		return slowQueueFactor * l.Timeout
+	}
+	return max(slowQueueFactor*l.Timeout, l.host.Patience)
+}
+
+func namesOf[K comparable, V any](asks []*ask[K, V]) []string {
+	names := make([]string, len(asks))
+	for i, a := range asks {
+		names[i] = a.name
+	}
+	return names
+}
+
+func (a *ask[K, V]) flags() string {
+	switch {
+	case a.Refresh && a.synced:
+		return "rs"
+	case a.Refresh:
+		return "r-"
+	case a.synced:
+		return "-s"
+	}
+	return "--"
+}
