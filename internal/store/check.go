@@ -82,7 +82,8 @@ func (p *policy) checkQueueLocked(a area) error {
 		}
 	}
 	if int64(len(refs)) != length || int64(len(live)) != p.loads[a].count {
-		return fmt.Errorf("it has %d refs to %d entries, and counts %d to %d", len(refs), len(live), length, p.loads[a].count)
+		return fmt.Errorf("it has %d refs to %d entries, and counts %d to %d",
+			len(refs), len(live), length, p.loads[a].count)
 	}
 	return nil
 }

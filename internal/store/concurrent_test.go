@@ -54,7 +54,7 @@ func TestReadersNeverLoseAKeyWhileTablesChange(t *testing.T) {
 	var done atomic.Bool
 	var wg sync.WaitGroup
 	wg.Go(func() {
-		for !done.Load() && assert.Equal(t, steady, f.resident(0, steady)) {
+		for !done.Load() && assert.Equal(t, steady, f.resident(steady)) {
 			runtime.Gosched()
 		}
 	})

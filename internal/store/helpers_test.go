@@ -103,9 +103,9 @@ func (f ints) fill(from, to int) {
 	}
 }
 
-// resident counts the keys in [from, to) that are stored.
-func (f ints) resident(from, to int) (n int) {
-	for key := from; key < to; key++ {
+// resident counts the keys in [0, to) that are stored.
+func (f ints) resident(to int) (n int) {
+	for key := range to {
 		if f.get(key) != nil {
 			n++
 		}

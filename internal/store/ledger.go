@@ -86,17 +86,18 @@ func (s *Store[K, V]) Settle(d Debt) {
 
 func (p *policy) settle(d Debt) {
 	p.mu.Lock()
+	defer p.mu.Unlock()
 	if d.route.epoch == p.epoch {
 		p.bookLocked(d)
 	}
-	for p.overLocked() && p.evictLocked() {
+	// If the books are stuck over the bounds, or are below zero, a debt that is on its way will correct them.
+	for p.overLocked() {
+		if !p.evictLocked() {
+			return
+		}
 	}
-	// Still being over, or being below zero, means that a debt on its way will correct the books.
-	if !p.overLocked() {
-		show(&p.shown.count, p.total.count)
-		show(&p.shown.weight, p.total.weight)
-	}
-	p.mu.Unlock()
+	show(&p.shown.count, p.total.count)
+	show(&p.shown.weight, p.total.weight)
 }
 
 func show(shown *atomic.Int64, n int64) {
@@ -143,11 +144,11 @@ func (p *policy) tidyLocked(a area) {
 	}
 }
 
-// moveLocked moves the entry of r, which is in no queue, and reports whether it was still there.
-func (p *policy) moveLocked(r ref, from, to area) bool {
+// moveLocked moves the entry of r, which is in no queue, if it is still there.
+func (p *policy) moveLocked(r ref, from, to area) {
 	weight := p.residents.move(r, to)
 	if weight == 0 {
-		return false
+		return
 	}
 	p.countLocked(from, -1, -weight)
 	p.countLocked(to, 1, weight)
@@ -156,7 +157,6 @@ func (p *policy) moveLocked(r ref, from, to area) bool {
 	} else {
 		p.queues[to].push(r, p.now)
 	}
-	return true
 }
 
 // evictLocked takes a step towards an eviction, and reports false if there is none to take.

@@ -14,11 +14,11 @@ func TestStoreHoldsExactlyMaxEntries(t *testing.T) {
 	for _, n := range []int{1, 2, 3, 100, 5000} {
 		f := open(t, store.Config{MaxEntries: n})
 		f.fill(0, n)
-		require.Equal(t, n, f.resident(0, n))
+		require.Equal(t, n, f.resident(n))
 		require.Zero(t, f.Evictions())
 
 		f.fill(n, 4*n)
-		require.Equal(t, n, f.resident(0, 4*n))
+		require.Equal(t, n, f.resident(4*n))
 		require.Equal(t, n, f.Len())
 		require.EqualValues(t, 3*n, f.Evictions())
 	}
@@ -88,7 +88,7 @@ func TestOversizedValueOnlyRemovesTheOlderOne(t *testing.T) {
 	f.fill(0, 100)
 	f.putWeight(7, 101, false)
 	assert.Zero(t, f.WeightOf(f.hash(7), 7))
-	assert.Equal(t, 99, f.resident(0, 100))
+	assert.Equal(t, 99, f.resident(100))
 }
 
 func TestHeavyValueFindsRoomOnItsFirstVisit(t *testing.T) {
@@ -125,13 +125,13 @@ func TestPinnedEntriesOutlastAnyTraffic(t *testing.T) {
 		}
 	}
 	churn(1000)
-	require.Equal(t, 50, f.resident(0, 50))
+	require.Equal(t, 50, f.resident(50))
 
 	for key := range 50 {
 		f.Settle(f.startPin(key, false))
 	}
 	churn(10_000)
-	assert.Zero(t, f.resident(0, 50))
+	assert.Zero(t, f.resident(50))
 }
 
 func TestBoundsWinOverPins(t *testing.T) {
@@ -140,11 +140,11 @@ func TestBoundsWinOverPins(t *testing.T) {
 		byWeight.putWeight(key, 10, true)
 		byCount.putWeight(key, 10, true)
 	}
-	assert.Equal(t, 10, byWeight.resident(0, 50))
-	assert.Equal(t, 10, byCount.resident(0, 50))
+	assert.Equal(t, 10, byWeight.resident(50))
+	assert.Equal(t, 10, byCount.resident(50))
 
 	byWeight.fill(100, 1000)
-	assert.Equal(t, 5, byWeight.resident(0, 50))
+	assert.Equal(t, 5, byWeight.resident(50))
 }
 
 func TestClearVoidsUnsettledDebts(t *testing.T) {
@@ -153,14 +153,14 @@ func TestClearVoidsUnsettledDebts(t *testing.T) {
 	debts := []store.Debt{f.startPut(store.NewEntry(20, 0, forever), 1, false), f.startDelete(1), f.startPin(2, true)}
 	f.Clear()
 	require.Zero(t, f.Len())
-	require.Zero(t, f.resident(0, 30))
+	require.Zero(t, f.resident(30))
 
 	f.fill(0, 10)
 	for _, d := range debts {
 		f.Settle(d)
 		require.NoError(t, f.Check())
 	}
-	assert.Equal(t, 10, f.resident(0, 10))
+	assert.Equal(t, 10, f.resident(10))
 }
 
 func TestClosedStoreStaysEmpty(t *testing.T) {
@@ -169,7 +169,7 @@ func TestClosedStoreStaysEmpty(t *testing.T) {
 	f.Close()
 	f.Clear()
 	f.put(2, 2)
-	assert.Zero(t, f.resident(0, 3))
+	assert.Zero(t, f.resident(3))
 	assert.Zero(t, f.Len())
 }
 

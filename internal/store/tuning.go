@@ -5,6 +5,8 @@ const (
 	minShare  = 1.0 / 512
 	maxShare  = 0.8
 	shareStep = 4 // entries of room that one near miss moves
+	// shareDecay shrinks a probation that keys fail again and again. A loop has no near misses to do that.
+	shareDecay = 0.25
 
 	// A margin is one to two times 1/marginParts of the entries. A wide one would take a loop for a near miss.
 	marginParts = 50
@@ -43,6 +45,8 @@ func (t *tuning) evicted(f fate, now tick, n int64) {
 	if f.wasProtected() {
 		m = &t.protected
 		t.regret -= t.regret / float64(n)
+	} else if f == failedAgain {
+		t.share = max(t.share-t.share*shareDecay/float64(n), minShare)
 	}
 	if m.evicted++; m.evicted >= max(n/marginParts, minMargin) {
 		*m = margin{since: m.next, next: now}
