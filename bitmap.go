@@ -3,6 +3,7 @@ package levee
 import (
 	"context"
 	"slices"
+	"sync"
 
 	"github.com/RoaringBitmap/roaring/v2"
 )
@@ -72,13 +73,22 @@ func (l *allowList) has(id uint64) bool {
 	return found
 }
 
-func (bitmapMaker) growing(int) growingSet { return exactSet{} }
+func (bitmapMaker) growing(int) growingSet { return &exactSet{ids: map[uint64]struct{}{}} }
 
-type exactSet map[uint64]struct{}
+type exactSet struct {
+	mu  sync.RWMutex
+	ids map[uint64]struct{}
+}
 
-func (s exactSet) add(id uint64) { s[id] = struct{}{} }
+func (s *exactSet) add(id uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.ids[id] = struct{}{}
+}
 
-func (s exactSet) has(id uint64) bool {
-	_, found := s[id]
+func (s *exactSet) has(id uint64) bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	_, found := s.ids[id]
 	return found
 }

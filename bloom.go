@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"math/bits"
+	"slices"
+	"sync/atomic"
 
 	"github.com/bits-and-blooms/bloom/v3"
 )
@@ -27,57 +29,68 @@ func (m bloomMaker) fixed(ids [][]uint64, count int) idSet {
 	filter := newBloomFilter(count, m.rate/2)
 	for _, chunk := range ids {
 		for _, id := range chunk {
-			filter.add(id)
+			for i := range filter.probes {
+				word, bit := filter.locate(id, i)
+				*word |= 1 << bit // nobody else has the filter yet
+			}
 		}
 	}
 	return filter
 }
 
 func (m bloomMaker) growing(beside int) growingSet {
-	return &growingBloom{nextSize: max(beside/32, minBloomKeys), nextRate: m.rate / 8}
+	g := &growingBloom{nextSize: max(beside/16, minBloomKeys), nextRate: m.rate / 8}
+	g.layers.Store(new([]*bloomFilter))
+	return g
 }
 
-// bloomFilter holds ids that are already seeded hashes, so it takes its positions from them and skips the library's
-// own hashing. That also makes its false positives impossible to guess.
-type bloomFilter struct{ *bloom.BloomFilter }
-
-func newBloomFilter(keys int, rate float64) bloomFilter {
-	return bloomFilter{bloom.NewWithEstimates(uint(max(keys, minBloomKeys)), rate)}
+// bloomFilter is sized and allocated by the library, whose own Add and Test would need a lock and would hash again ids
+// that are already hashes. Those are seeded, so the false positives cannot be guessed.
+type bloomFilter struct {
+	words  []uint64
+	size   uint64
+	probes uint64
 }
 
-// position returns the i-th of an id's independent positions, by the mixing step of wyrand.
-func position(id uint64, i uint) uint64 {
-	x := id + uint64(i)*0xa0761d6478bd642f
+// probeGroup bits are tested with one branch. Each bit is a coin toss, which a processor cannot predict.
+const probeGroup = 4
+
+func newBloomFilter(keys int, rate float64) *bloomFilter {
+	f := bloom.NewWithEstimates(uint(max(keys, minBloomKeys)), rate)
+	return &bloomFilter{words: f.BitSet().Words(), size: uint64(f.Cap()), probes: uint64(f.K())}
+}
+
+// locate returns the i-th of an id's independent bits, by the mixing step of wyrand.
+func (f *bloomFilter) locate(id, i uint64) (word *uint64, bit uint64) {
+	x := id + i*0xa0761d6478bd642f
 	hi, lo := bits.Mul64(x, x^0xe7037ed1a0b428db)
-	return hi ^ lo
+	position, _ := bits.Mul64(hi^lo, f.size)
+	return &f.words[position/64], position % 64
 }
 
-func (f bloomFilter) add(id uint64) {
-	for i := range f.K() {
-		f.BitSet().Set(uint(position(id, i) % uint64(f.Cap())))
-	}
-}
-
-func (f bloomFilter) has(id uint64) bool {
-	for i := range f.K() {
-		if !f.TestLocations([]uint64{position(id, i)}) {
-			return false
+func (f *bloomFilter) has(id uint64) bool {
+	all := uint64(1)
+	for i := range f.probes {
+		word, bit := f.locate(id, i)
+		all &= atomic.LoadUint64(word) >> bit
+		if i%probeGroup == probeGroup-1 && all == 0 {
+			break
 		}
 	}
-	return true
+	return all != 0
 }
 
 // growingBloom is a scalable Bloom filter (Almeida et al., 2007): each layer is larger than the last and has half its
 // rate, so that the rates add up to less than twice the first.
 type growingBloom struct {
-	layers   []bloomFilter
+	layers   atomic.Pointer[[]*bloomFilter]
 	room     int // in the last layer
 	nextSize int
 	nextRate float64
 }
 
 func (g *growingBloom) has(id uint64) bool {
-	for _, layer := range g.layers {
+	for _, layer := range *g.layers.Load() {
 		if layer.has(id) {
 			return true
 		}
@@ -86,13 +99,16 @@ func (g *growingBloom) has(id uint64) bool {
 }
 
 func (g *growingBloom) add(id uint64) {
-	if g.has(id) {
-		return
-	}
+	layers := *g.layers.Load()
 	if g.room == 0 {
-		g.layers = append(g.layers, newBloomFilter(g.nextSize, g.nextRate))
-		g.room, g.nextSize, g.nextRate = g.nextSize, 4*g.nextSize, g.nextRate/2
+		grown := append(slices.Clip(layers), newBloomFilter(g.nextSize, g.nextRate))
+		g.layers.Store(&grown)
+		layers, g.room, g.nextSize, g.nextRate = grown, g.nextSize, 4*g.nextSize, g.nextRate/2
 	}
 	g.room--
-	g.layers[len(g.layers)-1].add(id)
+	last := layers[len(layers)-1]
+	for i := range last.probes {
+		word, bit := last.locate(id, i)
+		atomic.OrUint64(word, 1<<bit)
+	}
 }

@@ -27,19 +27,20 @@ type outcome[K comparable, V any] struct {
 	refused bool
 }
 
-// appraise sets the outcome's ttl and weight. It runs user code.
+// appraise sets the outcome's ttl and weight, unless it fails. It runs user code.
 func (c *Cache[K, V]) appraise(key K, o *outcome[K, V]) error {
-	if o.absent {
+	switch {
+	case o.absent:
 		o.ttl = c.opts.NotFoundTTL
 		return nil
-	}
-	o.ttl = c.opts.TTL
-	if c.opts.TTLFor == nil && c.opts.Weigh == nil {
+	case c.opts.TTLFor == nil && c.opts.Weigh == nil:
+		o.ttl = c.opts.TTL
 		return nil
 	}
 	return safe.Call("TTLFor or Weigh", func() error {
+		ttl := c.opts.TTL
 		if c.opts.TTLFor != nil {
-			o.ttl = max(c.opts.TTLFor(key, o.value), 0)
+			ttl = max(c.opts.TTLFor(key, o.value), 0)
 		}
 		if c.opts.Weigh != nil {
 			o.weight = c.opts.Weigh(key, o.value)
@@ -47,6 +48,7 @@ func (c *Cache[K, V]) appraise(key K, o *outcome[K, V]) error {
 		if o.weight < 0 {
 			return fmt.Errorf("levee: Options.Weigh returned a negative weight, %d", o.weight)
 		}
+		o.ttl = ttl
 		return nil
 	})
 }

@@ -63,7 +63,7 @@ type idSet interface {
 	has(id uint64) bool
 }
 
-// growingSet is an idSet that takes more ids. It is not safe for concurrent use.
+// growingSet is an idSet that takes more ids. One add may run beside any number of has.
 type growingSet interface {
 	idSet
 	add(id uint64)
@@ -103,12 +103,14 @@ type gate struct {
 	scanErrors atomic.Uint64
 
 	// Announced ids outlive the next scan, which may have run past them or read a replica that lacked them.
-	anyAnnounced atomic.Bool
-	announcedMu  sync.RWMutex
-	older, newer growingSet // either may be nil
+	announcements atomic.Pointer[announcements]
+	announcing    sync.Mutex
 
 	rebuilder
 }
+
+// announcements are the ids written since the last rebuild but one. Either set may be nil.
+type announcements struct{ older, newer growingSet }
 
 // gateHost is what a gate needs of its cache.
 type gateHost struct {
@@ -148,7 +150,8 @@ func (c *Cache[K, V]) newGate() *gate {
 	if g.rebuildEvery == Off {
 		g.rebuildEvery = Never
 	}
-	g.rebuilder.init()
+	g.announcements.Store(new(announcements))
+	g.init()
 	return g
 }
 
@@ -204,30 +207,28 @@ func (g *gate) judge(id uint64) verdict {
 }
 
 func (g *gate) announced(id uint64) bool {
-	if !g.anyAnnounced.Load() {
-		return false
-	}
-	g.announcedMu.RLock()
-	defer g.announcedMu.RUnlock()
-	return g.newer != nil && g.newer.has(id) || g.older != nil && g.older.has(id)
+	a := g.announcements.Load()
+	return a.newer != nil && a.newer.has(id) || a.older != nil && a.older.has(id)
 }
 
 func (g *gate) announce(id uint64) {
-	g.announcedMu.Lock()
-	defer g.announcedMu.Unlock()
-	if g.newer == nil {
-		g.newer = g.sets.growing(cmp.Or(g.latest.Load(), &survey{}).count)
-		g.anyAnnounced.Store(true)
+	g.announcing.Lock()
+	defer g.announcing.Unlock()
+	a := g.announcements.Load()
+	if a.newer == nil {
+		a = &announcements{a.older, g.sets.growing(cmp.Or(g.latest.Load(), &survey{}).count)}
+		g.announcements.Store(a)
 	}
-	g.newer.add(id)
+	if !a.newer.has(id) {
+		a.newer.add(id)
+	}
 }
 
 // dropOlder forgets the announcements from before the last call.
 func (g *gate) dropOlder() {
-	g.announcedMu.Lock()
-	defer g.announcedMu.Unlock()
-	g.older, g.newer = g.newer, nil
-	g.anyAnnounced.Store(g.older != nil)
+	g.announcing.Lock()
+	defer g.announcing.Unlock()
+	g.announcements.Store(&announcements{older: g.announcements.Load().newer})
 }
 
 func (g *gate) foundUnannounced() {

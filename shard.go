@@ -41,17 +41,11 @@ func (c *Cache[K, V]) lock(key K, hash uint64) edit[K, V] {
 func (e *edit[K, V]) unlock() {
 	c := e.c
 	c.values.Unlock(e.hash)
-	if e.values != (store.Debt{}) {
-		c.values.Settle(e.values)
-		if !c.hot.Full() {
-			c.hot.Fit(c.values.Len())
-		}
-	}
-	if e.absent != (store.Debt{}) {
-		c.absent.Settle(e.absent)
-	}
-	if e.failures != (store.Debt{}) {
-		c.failures.Settle(e.failures)
+	c.values.Settle(e.values)
+	c.absent.Settle(e.absent)
+	c.failures.Settle(e.failures)
+	if !c.hot.Full() {
+		c.hot.Fit(c.values.Len())
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/levee/levee/internal/clock"
 )
@@ -64,25 +65,31 @@ func (c *Cache[K, V]) Set(_ context.Context, key K, value V) (err error) {
 		}
 		c.write(key, hash, &o, pending)
 	}()
-	o, err = c.prepare(key, value)
+	return c.prepare(key, value, &o)
+}
+
+// prepare runs the hooks of a Set. The outcome stores nothing unless they all return well.
+func (c *Cache[K, V]) prepare(key K, value V, o *outcome[K, V]) (err error) {
+	if c.opts.ValidKey != nil {
+		if valid, err := c.validKey(key); !valid {
+			return errors.Join(errInvalidKey, err)
+		}
+	}
+	if o.value, err = c.copyOf(value); err != nil {
+		return err
+	}
+	if err = c.appraise(key, o); o.ttl > 0 {
+		o.life = c.opts.lifeOf(o.ttl, c.birth(o.ttl), c.lane.Usual())
+	}
 	return err
 }
 
-// prepare runs the hooks of a Set. After an error the outcome stores nothing.
-func (c *Cache[K, V]) prepare(key K, value V) (o outcome[K, V], err error) {
-	if c.opts.ValidKey != nil {
-		if valid, err := c.validKey(key); !valid {
-			return o, errors.Join(errInvalidKey, err)
-		}
+// birth returns when a life that starts now began. A cached reading only shortens it, by far less than the jitter.
+func (c *Cache[K, V]) birth(ttl time.Duration) clock.Time {
+	if c.opts.Jitter > 0 && ttl >= time.Minute {
+		return c.clock.Recent()
 	}
-	if o.value, err = c.copyOf(value); err == nil {
-		err = c.appraise(key, &o)
-	}
-	if err != nil || o.ttl == 0 {
-		return outcome[K, V]{}, err
-	}
-	o.life = c.opts.lifeOf(o.ttl, c.clock.Now(), c.lane.Usual())
-	return o, nil
+	return c.clock.Now()
 }
 
 // pendingSet is a Set that is telling the tier. A write that arrives meanwhile may be the later one, so the Set's value
