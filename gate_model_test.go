@@ -164,7 +164,8 @@ func (m *modelGate) actions() map[string]func(*rapid.T) {
 			require.NoError(t, m.cache.Clear(ctx))
 		},
 		"scans change": func(t *rapid.T) {
-			takes, fail := m.interval/4*modelPick[time.Duration](t, "quarters", 0, 1, 4, 12), rapid.Bool().Draw(t, "fail")
+			takes := m.interval / 4 * modelPick[time.Duration](t, "quarters", 0, 1, 4, 12)
+			fail := rapid.Bool().Draw(t, "fail")
 			m.edit(func() { m.scanTakes, m.scansFail = takes, fail })
 		},
 		"wait": func(t *rapid.T) {

@@ -40,7 +40,8 @@ func modelFraction(t *rapid.T, label string) float64 {
 func TestModelLifetimeArithmetic(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		o := Options[int, int]{
-			TTL: modelDuration(t, "TTL"), Jitter: modelFraction(t, "Jitter"), RefreshAhead: modelFraction(t, "RefreshAhead"),
+			TTL:    modelDuration(t, "TTL"),
+			Jitter: modelFraction(t, "Jitter"), RefreshAhead: modelFraction(t, "RefreshAhead"),
 		}.withDefaults()
 		began := clock.Time(rapid.Int64Range(0, int64(100*365*24*time.Hour)).Draw(t, "began"))
 		took, window := modelDuration(t, "took")-1, modelDuration(t, "window")

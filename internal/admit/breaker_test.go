@@ -73,7 +73,8 @@ func TestBreakerOpensInAnOutageAndClosesAfterIt(t *testing.T) {
 
 			require.True(t, opened, "the breaker stayed closed")
 			require.False(t, stillOpen, "the breaker stayed open")
-			probes := slices.DeleteFunc(r.records, func(c *callRecord) bool { return c.began < from || c.began >= healed })
+			probes := slices.DeleteFunc(r.records,
+				func(c *callRecord) bool { return c.began < from || c.began >= healed })
 			require.GreaterOrEqual(t, len(probes), 2)
 			for i, probe := range probes[1:] {
 				require.GreaterOrEqual(t, probe.began-probes[i].ended, cfg.Cooldown, "the time between probes")

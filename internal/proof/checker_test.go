@@ -85,7 +85,8 @@ func TestTheChecksRejectBadHistories(t *testing.T) {
 		}},
 		"racing Sets both win": {outdated, func(f *forgery, bad bool) {
 			first, second := f.set(), f.set()
-			first.Value.set.ended.tick, second.Value.set.began.tick = second.Value.set.began.tick, first.Value.set.ended.tick
+			a, b := first.Value.set, second.Value.set
+			a.ended, b.began = b.began, a.ended // they overlap
 			f.read(first)
 			if bad {
 				f.read(second)

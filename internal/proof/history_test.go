@@ -183,7 +183,8 @@ type coverage map[string]uint64
 func (c coverage) add(h *history) {
 	s := h.stats
 	for what, times := range map[string]uint64{
-		"hits": s.Hits, "stale answers": s.StaleAnswers, "negative hits": s.NegativeHits, "fallbacks": s.FallbackAnswers,
+		"hits": s.Hits, "stale answers": s.StaleAnswers, "negative hits": s.NegativeHits,
+		"fallbacks":       s.FallbackAnswers,
 		"gate rejections": s.GateRejections, "gate rechecks": s.GateRechecks, "failed scans": s.GateScanErrors,
 		"joined loads": s.JoinedLoads, "refreshes": s.Refreshes, "batches": s.LoadedKeys - s.Loads,
 		"failed loads": s.LoadErrors, "shed keys": s.Shed, "evictions": s.Evictions,

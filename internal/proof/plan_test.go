@@ -71,7 +71,9 @@ func newPlan(seed uint64) *plan {
 			RebuildEvery:      oneOf(d, 0, levee.Off, 4*ms, 10*ms, 30*ms),
 			RechecksPerSecond: oneOf(d, 0, levee.Off, 1000),
 		},
-		guard:   levee.GuardOptions{MaxLoads: oneOf(d, 1, 2, 3, 32), Timeout: 10 * time.Second, MaxWait: 20 * time.Second},
+		guard: levee.GuardOptions{
+			MaxLoads: oneOf(d, 1, 2, 3, 32), Timeout: 10 * time.Second, MaxWait: 20 * time.Second,
+		},
 		options: randomOptions(d),
 	}
 	p.loadMany = d.percent(50)

@@ -30,7 +30,8 @@ func (h *history) check() error {
 	}
 	for i, l := range h.loads {
 		earlier := h.loads[:i]
-		if err := errors.Join(h.withinGuard(l, earlier), h.aloneOrOvertaking(l, earlier), h.needed(l, earlier)); err != nil {
+		err := errors.Join(h.withinGuard(l, earlier), h.aloneOrOvertaking(l, earlier), h.needed(l, earlier))
+		if err != nil {
 			return fmt.Errorf("%v: %w", l, err)
 		}
 	}
@@ -197,7 +198,8 @@ func (h *history) aloneOrOvertaking(l *load, earlier []*load) error {
 	for _, key := range l.keys {
 		running := 1
 		for _, e := range earlier {
-			if e.ended.tick < l.began.tick || l.began.at-e.began.at >= h.plan.guard.Timeout || !slices.Contains(e.keys, key) {
+			abandoned := l.began.at-e.began.at >= h.plan.guard.Timeout
+			if e.ended.tick < l.began.tick || abandoned || !slices.Contains(e.keys, key) {
 				continue
 			}
 			if running++; running > 2 {
