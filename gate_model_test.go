@@ -191,7 +191,8 @@ func (m *modelGate) check(t *rapid.T) {
 		_, hash, _ := m.cache.values.Lookup(key)
 		require.NotEqual(t, rejected, m.cache.gate.judge(m.cache.gateID(key, hash)), "key %d", key)
 	}
-	sure := !m.lastScan.IsZero() && time.Since(m.lastScan) < 2*m.interval
+	var sure bool
+	m.edit(func() { sure = !m.lastScan.IsZero() && time.Since(m.lastScan) < 2*m.interval })
 	require.Equal(t, sure, m.cache.Stats().GateActive)
 	_, loaded := m.ask(t, math.MinInt8)
 	require.Equal(t, !sure, loaded, "a key that never existed was loaded")

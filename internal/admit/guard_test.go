@@ -166,7 +166,7 @@ func (r *rig) checkJob(t *rapid.T, j *job) {
 	if j.Background {
 		queued -= maxBackgroundGather
 	}
-	if j.ticket.witness {
+	if j.ticket.witness && !j.ticket.forCaller() {
 		require.NotErrorIs(t, j.err, errNoRoom, "the witness was shed")
 	} else {
 		require.LessOrEqual(t, queued, r.cfg.MaxWait, "the time that job %d was queued", j.ticket.ID)

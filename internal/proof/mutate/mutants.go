@@ -35,7 +35,7 @@ var mutants = []mutant{
 
 	// The gate.
 	{"gate: keys announced during a rebuild are dropped", "gate.go",
-		"g.older, g.newer = g.newer, nil", "g.older, g.newer = nil, nil", gateModel},
+		"older: g.announcements.Load().newer", "", gateModel},
 	{"gate: writes are not announced", "write.go", "c.gate.announce(c.gateID(key, hash))", "", histories},
 	{"gate: Clear leaves it shut", "write.go", "c.gate.reset(fleet)", "", histories},
 	{"gate: a failed scan is used", "scan.go", "\tif err != nil {\n\t\treturn nil, err\n\t}\n", "_ = err\n", gateModel},
