@@ -64,7 +64,7 @@ func (b *bench) localHits() error {
 
 // redisHits times a new process as it reads, once each, keys that another has put in Redis.
 func (b *bench) redisHits() error {
-	keys := workload.Keys(40_000, workload.ID)
+	keys := workload.Keys(25_000, workload.ID)
 	names, fleets := b.Caches.Of(withTier, rueidis, goRedis), figures[*fleet]{}
 	for _, name := range names {
 		f, err := b.warmFleet(name, keys)
@@ -72,6 +72,7 @@ func (b *bench) redisHits() error {
 		if err != nil {
 			return err
 		}
+		f.flushDelay = 20 * time.Microsecond
 		fleets[name] = f
 	}
 	samples, err := sample(b.Rounds, names, func(name string) (float64, error) {

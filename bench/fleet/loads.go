@@ -90,7 +90,7 @@ func (b *bench) flood() error {
 	return err
 }
 
-// callCounter is a go-redis hook that finds the most scripts in flight at once. A pipeline counts as one.
+// callCounter is a go-redis hook that finds the most calls in flight at once. A pipeline counts as one.
 type callCounter struct {
 	mu              sync.Mutex
 	calls, logReads gauge
@@ -110,15 +110,20 @@ func (c *callCounter) peaks() (calls, logReads int) {
 }
 
 func (c *callCounter) count(cmd redis.Cmder, n int) {
-	if !strings.HasPrefix(cmd.Name(), "eval") { // a handshake, inside the call that dials
+	if cmd.Name() == "hello" || cmd.Name() == "client" { // a handshake, inside the call that dials
 		return
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.calls.add(n)
-	if firstKey, _ := cmd.Args()[3].(string); strings.HasSuffix(firstKey, ":log") {
+	if slices.ContainsFunc(cmd.Args(), namesLog) {
 		c.logReads.add(n)
 	}
+}
+
+func namesLog(arg any) bool {
+	text, _ := arg.(string)
+	return strings.HasSuffix(text, ":log")
 }
 
 func (c *callCounter) DialHook(next redis.DialHook) redis.DialHook { return next }

@@ -45,7 +45,9 @@ func parseRow(text string, err error) (origin.Row, error) {
 func (f *fleet) startRueidis() (*process, error) {
 	dropped := f.dropped
 	client, err := rueidisaside.NewClient(rueidisaside.ClientOption{
-		ClientOption: rueidisclient.ClientOption{InitAddress: []string{f.addr}, PipelineMultiplex: -1},
+		ClientOption: rueidisclient.ClientOption{
+			InitAddress: []string{f.addr}, PipelineMultiplex: -1, MaxFlushDelay: f.flushDelay,
+		},
 		ClientBuilder: func(option rueidisclient.ClientOption) (rueidisclient.Client, error) {
 			wake := option.OnInvalidations
 			option.OnInvalidations = func(messages []rueidisclient.RedisMessage) {

@@ -45,8 +45,10 @@ type fleet struct {
 	// scan, if set, gives levee a gate, and has its Redis calls counted.
 	scan func(context.Context, func(int64)) error
 	// dropped, if set, is called by a new process whenever a notice has made it drop a copy.
-	dropped   func()
-	processes []*process
+	dropped func()
+	// flushDelay is rueidis's MaxFlushDelay, which trades latency for throughput.
+	flushDelay time.Duration
+	processes  []*process
 }
 
 func (b *bench) newFleet(name string, database origin.Config) *fleet {
