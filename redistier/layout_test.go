@@ -77,7 +77,7 @@ func TestEveryKeyExpires(t *testing.T) {
 	for _, name := range names {
 		left := admin.PTTL(t.Context(), name).Val()
 		assert.NotEqual(t, time.Duration(-1), left, name)
-		assert.LessOrEqual(t, left, 30*24*time.Hour, name)
+		assert.LessOrEqual(t, left, 14*24*time.Hour, name)
 	}
 	assert.Zero(t, a.Stats().Errors)
 }

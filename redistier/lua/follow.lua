@@ -10,8 +10,8 @@ if entries[1] and entries[1][1] == id and sub(noticeOf(entries[1]), 1, #mark) ==
     reply[#reply + 1] = entries[i][1]
     reply[#reply + 1] = noticeOf(entries[i])
   end
-  if redis.call('PTTL', log) < 29 * DAY then
-    expire(log, 30 * DAY)
+  if redis.call('PTTL', log) < 13 * DAY then
+    expire(log, 14 * DAY)
   end
   return reply
 end

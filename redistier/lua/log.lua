@@ -20,6 +20,6 @@ end
 local function append(generation, body)
   redis.call('XTRIM', log, 'MAXLEN', '~', LENGTH)
   redis.call('XADD', log, '*', 'n', (generation or micros .. salt) .. body)
-  expire(log, 30 * DAY)
+  expire(log, 14 * DAY)
   redis.pcall('PUBLISH', channel, '')
 end
