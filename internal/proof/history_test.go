@@ -35,7 +35,10 @@ func TestHistories(t *testing.T) {
 	t.Logf("%d histories: %v", count, seen)
 	if stride > 0 && count >= 1000 {
 		for what, times := range seen {
-			require.Positive(t, times, "no history had any %s", what)
+			// Under one history in a hundred has a recheck, so a short run may have none by chance.
+			if what != "gate rechecks" || count >= 10_000 {
+				require.Positive(t, times, "no history had any %s", what)
+			}
 		}
 	}
 }
