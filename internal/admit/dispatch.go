@@ -22,8 +22,10 @@ func (t *turn) dispatch() {
 	}
 	// Backwards, since shedding a lane's last ticket takes it off the list.
 	for _, lane := range slices.Backward(t.waiting) {
-		if head := lane.witnesses.head(); head != nil && head.forCaller() {
-			t.shedLate(&lane.witnesses)
+		for _, witness := range slices.Clone(lane.witnesses.tickets) {
+			if witness.forCaller() {
+				t.shedIfLate(witness)
+			}
 		}
 		t.shedLate(&lane.callers)
 		t.shedLate(&lane.background)
@@ -64,14 +66,20 @@ func (t *turn) oldestReady(queueOf func(*Lane) *queue) (oldest *queue) {
 }
 
 func (t *turn) shedLate(q *queue) {
-	for head := q.head(); head != nil; head = q.head() {
-		if deadline := head.at.Add(t.cfg.MaxWait); deadline > t.now {
-			t.wakeBy(deadline)
-			return
-		}
-		t.dequeue(head)
-		t.shed(q.lane, head, errNoRoom)
+	for late := true; late && q.Len() > 0; {
+		late = t.shedIfLate(q.head())
 	}
+}
+
+func (t *turn) shedIfLate(ticket *Ticket) (late bool) {
+	if deadline := ticket.at.Add(t.cfg.MaxWait); deadline > t.now {
+		t.wakeBy(deadline)
+		return false
+	}
+	lane := ticket.queue.lane
+	t.dequeue(ticket)
+	t.shed(lane, ticket, errNoRoom)
+	return true
 }
 
 // hopeless reports whether a new caller could not start within MaxWait. Refusing it now keeps the queue, and the
