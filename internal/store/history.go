@@ -27,8 +27,8 @@ const (
 
 const (
 	setRecords = 8
-	// recordsPerTen is how many records are kept for ten entries. It costs 10 bytes an entry.
-	recordsPerTen = 25
+	// recordsPerEntry costs 8 bytes an entry. Twice as many would save about one miss in a thousand.
+	recordsPerEntry = 2
 	// timeStepBits sets the step of a record's time to 1/1024 of the entries at most, so that the time wraps round
 	// long after the record is pushed out.
 	timeStepBits = 11
@@ -43,7 +43,7 @@ type history struct {
 
 func newHistory(entries int64) history {
 	return history{
-		sets:     make([][setRecords]uint32, entries*recordsPerTen/10/setRecords+1),
+		sets:     make([][setRecords]uint32, entries*recordsPerEntry/setRecords+1),
 		entries:  entries,
 		timeStep: max(bits.Len64(uint64(entries))-timeStepBits, 0),
 	}

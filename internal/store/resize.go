@@ -5,7 +5,7 @@ import "math"
 // Loads of a table, in entries for each bucket.
 const (
 	maxLoad     = 5.5 // past this, a miss probes several buckets
-	settledLoad = 4.8 // of a store that holds MaxEntries
+	settledLoad = 4.9 // of a store that holds MaxEntries
 	resizedLoad = 3.6
 	minLoad     = 1.5
 )
