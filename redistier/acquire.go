@@ -166,12 +166,16 @@ func (x *exchange[K, V]) wait(a *ask[K, V], v verdict) {
 		a.holder = v.holder
 		a.holders++
 	}
-	if waited >= x.host.Patience || a.holders > maxHolders {
+	patience := x.host.Patience
+	if a.Nested.Load() {
+		patience = min(patience, nestedPatience)
+	}
+	if waited >= patience || a.holders > maxHolders {
 		x.bypass(a)
 		return
 	}
 	poll := min(max(waited, polling.least), polling.most)
-	limit := min(poll, x.host.Patience-waited, v.lapses.Sub(v.received)+time.Millisecond)
+	limit := min(poll, patience-waited, v.lapses.Sub(v.received)+time.Millisecond)
 	if !x.waiters.park(a.name, a, x.wakeMark, limit) {
 		x.again = append(x.again, a)
 	}

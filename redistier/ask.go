@@ -16,6 +16,8 @@ const (
 	// maxHolders is how many loads of others an ask waits for. The second may take over from a dead process; more say
 	// that the result is not being shared, and the fleet would load it in single file.
 	maxHolders = 2
+	// nestedPatience bounds the wait of a loader, for which the lease's holder may be waiting in turn.
+	nestedPatience = 500 * time.Millisecond
 )
 
 // ask is a request on its way. One goroutine owns it at a time.

@@ -58,8 +58,8 @@ func TestFailingCodecWedgesNothing(t *testing.T) {
 			assert.Equal(t, "good", a.ask("k", tier.Shared).Record.Value)
 
 			a, b := with("key out", moody{marshal: fail}, moody{}), with("key out", moody{}, moody{})
-			batch := []*request{{Key: "bad", Owner: make(chan struct{})}, {Key: "good", Owner: make(chan struct{})}}
-			a.Acquire(batch)
+			batch := []*request{{Key: "bad"}, {Key: "good"}}
+			a.startAll(batch)
 			a.await(batch[0], tier.Bypass)
 			a.await(batch[1], tier.Leased)
 			require.NoError(t, a.Write([]string{"bad"}))

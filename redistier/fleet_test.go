@@ -232,3 +232,47 @@ func TestKeysAcrossClusterSlots(t *testing.T) {
 		require.NoError(t, caches[0].Invalidate(t.Context(), keys...))
 	}
 }
+
+// Row 2 needs row 5 and row 6 needs row 1, while one process loads 1 and 2 and another 5 and 6.
+func TestNestedLoadsDoNotWaitForEachOther(t *testing.T) {
+	addr, needs := redistest.NewAddr(t), map[string]string{"2": "5", "6": "1"}
+	var bothLoading, readers sync.WaitGroup
+	bothLoading.Add(2)
+	for _, keys := range [][]string{{"1", "2"}, {"5", "6"}} {
+		var c *cache
+		c = openCache(t, cacheOptions{
+			TTL: time.Hour, Tier: newTier(t, optionsFor(t, addr)),
+			LoadMany: func(ctx context.Context, keys []string) (map[string]string, error) {
+				rows := map[string]string{}
+				for _, key := range keys {
+					if needed, nested := needs[key]; nested {
+						bothLoading.Done()
+						bothLoading.Wait()
+						if _, err := c.Get(ctx, needed); err != nil {
+							return nil, err
+						}
+					}
+					rows[key] = "v1"
+				}
+				return rows, nil
+			},
+		})
+		readers.Go(func() {
+			rows, err := c.GetMany(t.Context(), keys)
+			assert.NoError(t, err)
+			assert.Len(t, rows, 2)
+		})
+	}
+	readers.Wait()
+}
+
+func TestPinnedRecordFallsDueWithoutRefreshAhead(t *testing.T) {
+	addr, db := redistest.NewAddr(t), newOrigin("k")
+	c := db.fleet(t, addr, 1, func(o *cacheOptions) { o.RefreshAhead = levee.Off })[0]
+	require.NoError(t, c.SetPinned(t.Context(), []string{"k"}))
+	mustGet(t, c, "k")
+	// A refresh passes over only a record that is due, so one that is never due would be fetched again until it lapsed.
+	_, record := fieldOf(t, dial(t, addr), "k", "r")
+	expires, due := record[:14], record[38:52]
+	assert.Less(t, due, expires)
+}

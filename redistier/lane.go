@@ -1,6 +1,9 @@
 package redistier
 
-import "sync"
+import (
+	"runtime"
+	"sync"
+)
 
 // lane gathers concurrent work into batches. A lone item leaves at once; items that arrive while a batch runs
 // leave together, and get another worker only if they overflow a batch. An idle lane has no goroutine.
@@ -35,6 +38,9 @@ func (l *lane[T]) work() {
 	for batch := l.take(); batch != nil; batch = l.take() {
 		l.run(batch)
 		clear(batch) // the queue may go on using the same array
+		if len(batch) > 1 {
+			runtime.Gosched() // callers who were just answered may have more, which then leaves as one batch
+		}
 	}
 }
 

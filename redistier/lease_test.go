@@ -229,7 +229,7 @@ func TestLargeValuesComeInSeveralReplies(t *testing.T) {
 	var batch []*request
 	for _, key := range numbered(8) {
 		a.put(key, large)
-		batch = append(batch, &request{Key: key, Owner: make(chan struct{})})
+		batch = append(batch, &request{Key: key})
 	}
 	hook.set(func(cmds []redis.Cmder, send func() error) error {
 		err := send()
@@ -237,7 +237,7 @@ func TestLargeValuesComeInSeveralReplies(t *testing.T) {
 		assert.Less(t, len(strings.Join(texts, "")), 2<<20)
 		return err
 	})
-	a.Acquire(batch)
+	a.startAll(batch)
 	for _, r := range batch {
 		assert.Len(t, a.await(r, tier.Shared).Record.Value, len(large))
 	}

@@ -111,9 +111,15 @@ func (p *peer) heard() []string {
 }
 
 func (p *peer) start(r *request) *request {
-	r.Owner = make(chan struct{})
-	p.Acquire([]*request{r})
+	p.startAll([]*request{r})
 	return r
+}
+
+func (p *peer) startAll(requests []*request) {
+	for _, r := range requests {
+		r.Owner, r.Nested = make(chan struct{}), new(atomic.Bool)
+	}
+	p.Acquire(requests)
 }
 
 func (p *peer) await(r *request, want tier.Outcome) *request {

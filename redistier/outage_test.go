@@ -152,9 +152,9 @@ func TestAsksDoNotPileUpBehindASlowServer(t *testing.T) {
 	})
 	var burst []*request
 	for _, key := range numbered(20_000) {
-		burst = append(burst, &request{Key: key, Owner: make(chan struct{})})
+		burst = append(burst, &request{Key: key})
 	}
-	a.Acquire(burst)
+	a.startAll(burst)
 	a.await(burst[len(burst)-1], tier.Bypass)
 	assert.Less(t, sent.Load(), int64(len(burst)/2))
 }

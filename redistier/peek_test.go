@@ -37,9 +37,9 @@ func TestPlainReadsTakeOnlySoundRecords(t *testing.T) {
 	for _, misses := range [][]string{nil, {"cleared", "corrupt", "wrong type", "due", "expired", "missing"}} {
 		var batch []*request
 		for _, key := range append(hits, misses...) {
-			batch = append(batch, &request{Key: key, Refresh: key == "due", Owner: make(chan struct{})})
+			batch = append(batch, &request{Key: key, Refresh: key == "due"})
 		}
-		a.Acquire(batch)
+		a.startAll(batch)
 		for _, r := range batch[:len(hits)] {
 			assert.Equal(t, "v"+r.Key, a.await(r, tier.Shared).Record.Value)
 			assert.WithinRange(t, r.Record.Expires, time.Now(), time.Now().Add(time.Hour))
