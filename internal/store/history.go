@@ -32,9 +32,11 @@ const (
 	// timeStepBits sets the step of a record's time to 1/1024 of the entries at most, so that the time wraps round
 	// long after the record is pushed out.
 	timeStepBits = 11
+	// scatter makes a coin toss of the top bit of a product. It is the fraction of the golden ratio.
+	scatter = 0x9e3779b9
 )
 
-// history remembers evicted keys, approximately. Each set of records is a FIFO, newest first.
+// history remembers evicted keys, approximately. Each set holds its newest record first.
 type history struct {
 	sets     [][setRecords]uint32
 	entries  int64 // the size of store that it was made for; 0 until something is evicted
@@ -56,8 +58,13 @@ func (h *history) locate(c code) (set *[setRecords]uint32, fingerprint uint32) {
 func (h *history) add(c code, f fate, now tick) {
 	set, fingerprint := h.locate(c)
 	record := fingerprint<<fingerprintShift | uint32(f)<<fateShift | uint32(now>>h.timeStep)&timeMask
-	for i := range set {
-		set[i], record = record, set[i]
+	// A strict FIFO would forget every key of a loop that is just too long for the set, so by chance the oldest stays.
+	moved := set[:]
+	if set[setRecords-1] != 0 && uint32(now)*scatter>>31 != 0 {
+		moved = set[:setRecords-1]
+	}
+	for i := range moved {
+		moved[i], record = record, moved[i]
 	}
 }
 

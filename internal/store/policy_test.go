@@ -57,7 +57,7 @@ func TestPolicyFollowsTheWorkload(t *testing.T) {
 		assert.Less(t, f.missRatio(15_000, loop(first+2_000_000, 1500)), 0.45, "loop")
 
 		f.missRatio(16_000, loop(first+3_000_000, 800))
-		assert.Less(t, f.missRatio(8000, loop(first+3_000_000, 800)), 0.05, "a set that fits")
+		assert.Less(t, f.missRatio(8000, loop(first+3_000_000, 800)), 0.01, "a set that fits")
 	}
 }
 
