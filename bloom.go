@@ -52,9 +52,6 @@ type bloomFilter struct {
 	probes uint64
 }
 
-// probeGroup bits are tested with one branch. Each bit is a coin toss, which a processor cannot predict.
-const probeGroup = 4
-
 func newBloomFilter(keys int, rate float64) *bloomFilter {
 	f := bloom.NewWithEstimates(uint(max(keys, minBloomKeys)), rate)
 	return &bloomFilter{words: f.BitSet().Words(), size: uint64(f.Cap()), probes: uint64(f.K())}
@@ -68,16 +65,25 @@ func (f *bloomFilter) locate(id, i uint64) (word *uint64, bit uint64) {
 	return &f.words[position/64], position % 64
 }
 
+func (f *bloomFilter) bit(id, i uint64) uint64 {
+	word, bit := f.locate(id, i)
+	return atomic.LoadUint64(word) >> bit & 1
+}
+
 func (f *bloomFilter) has(id uint64) bool {
-	all := uint64(1)
-	for i := range f.probes {
-		word, bit := f.locate(id, i)
-		all &= atomic.LoadUint64(word) >> bit
-		if i%probeGroup == probeGroup-1 && all == 0 {
-			break
+	i := uint64(0)
+	// Each bit is a coin toss, which a processor cannot predict. Four together are nearly always zero.
+	for ; i+4 <= f.probes; i += 4 {
+		if f.bit(id, i)&f.bit(id, i+1)&f.bit(id, i+2)&f.bit(id, i+3) == 0 {
+			return false
 		}
 	}
-	return all != 0
+	for ; i < f.probes; i++ {
+		if f.bit(id, i) == 0 {
+			return false
+		}
+	}
+	return true
 }
 
 // growingBloom is a scalable Bloom filter (Almeida et al., 2007): each layer is larger than the last and has half its

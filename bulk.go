@@ -45,7 +45,7 @@ func (c *Cache[K, V]) resolveAll(q request, keys []K, values map[K]V) error {
 		if b == nil {
 			b = &bulk[K, V]{c: c, request: q, values: values, seen: map[K]struct{}{}}
 		}
-		b.add(read[K, V]{key: key, hash: hash, entry: entry, err: err})
+		b.add(read[K, V]{miss: miss[K, V]{key: key, hash: hash, entry: entry}, err: err})
 	}
 	if b == nil {
 		return nil
@@ -63,10 +63,10 @@ type bulk[K comparable, V any] struct {
 
 	seen map[K]struct{}
 	// unsent reads wait for room in the window, and sent ones for their flights.
-	unsent []*read[K, V]
+	unsent []miss[K, V]
 	sent   map[*read[K, V]]struct{}
 	// shed reads are sent again if another of the request's flights ends well: a request does not shed itself.
-	shed       []*read[K, V]
+	shed       []miss[K, V]
 	shedWith   error
 	progressed bool // since shed reads were last sent again
 
@@ -87,15 +87,19 @@ func (b *bulk[K, V]) add(r read[K, V]) {
 		return
 	}
 	b.seen[r.key] = struct{}{}
-	unsent := new(r)
-	unsent.onLanding = func() {
+	b.unsent = append(b.unsent, r.miss)
+}
+
+func (b *bulk[K, V]) newRead(m miss[K, V]) *read[K, V] {
+	r := &read[K, V]{miss: m}
+	r.onLanding = func() {
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		if b.landed = append(b.landed, unsent); len(b.landed) == 1 {
+		if b.landed = append(b.landed, r); len(b.landed) == 1 {
 			b.arrival <- struct{}{}
 		}
 	}
-	b.unsent = append(b.unsent, unsent)
+	return r
 }
 
 // load sends the reads a window at a time, and takes them back in whatever order they land.
@@ -121,7 +125,7 @@ func (b *bulk[K, V]) load() {
 			b.landed = nil
 			b.mu.Unlock()
 			for _, r := range landed {
-				// It may have left that flight, or be on another by now.
+				// It may have left that flight.
 				if r.flight != nil && r.flight.hasLanded() {
 					b.receive(r)
 				}
@@ -155,7 +159,7 @@ func (b *bulk[K, V]) send() {
 	// Deferred, because a hook may end this goroutine, and others may have joined these flights.
 	defer func() { c.launch(started...) }()
 	for len(b.unsent) > 0 && len(b.sent) < c.window {
-		r := b.unsent[0]
+		r := b.newRead(b.unsent[0])
 		b.unsent = b.unsent[1:]
 		if f := c.board(&b.request, r); f != nil {
 			started = append(started, f)
@@ -183,11 +187,11 @@ func (b *bulk[K, V]) receive(r *read[K, V]) {
 	}
 	switch {
 	case f.shed:
-		b.shed, b.shedWith = append(b.shed, r), f.err
+		b.shed, b.shedWith = append(b.shed, r.miss), f.err
 	case b.c.accept(&b.request, r, f):
 		b.collect(r)
 	default:
-		b.unsent = append(b.unsent, r)
+		b.unsent = append(b.unsent, r.miss)
 	}
 	delete(b.sent, r)
 }

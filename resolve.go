@@ -27,20 +27,25 @@ func (c *Cache[K, V]) starterOf(q *request) *starter {
 	return q.starter
 }
 
-// read is one key of a request on its way to an answer.
-type read[K comparable, V any] struct {
-	key  K
-	hash uint64
-
-	// What memory held when it gave no answer.
+// miss is a key of a request, and what memory held when it gave no answer.
+type miss[K comparable, V any] struct {
+	key     K
+	hash    uint64
 	entry   *store.Entry[K, V]
 	absence *store.Entry[K, struct{}]
 	verdict verdict
 	valid   bool
+	// doubted says that a suspect not-found has been put aside. The next flight began after the request did.
+	doubted bool
+}
+
+// read is one key of a request on its way to an answer.
+type read[K comparable, V any] struct {
+	miss[K, V]
 
 	flight *flight[K, V]
 	// suspect says that the flight may have begun before a write elsewhere, so its not-found is not to be believed.
-	suspect, doubted bool
+	suspect bool
 	// unnest ends the wait that a loader declared to the guard.
 	unnest func()
 	// onLanding, if set, is called when a flight that the read boarded has landed. It does not block.
@@ -57,7 +62,8 @@ func (c *Cache[K, V]) resolve(ctx context.Context, key K, hash uint64, entry *st
 		return Result[V]{Value: entry.Value, Source: SourceMemory}, nil
 	}
 	q := request{ctx: ctx}
-	r := read[K, V]{key: key, hash: hash, entry: entry}
+	var r read[K, V]
+	r.key, r.hash, r.entry = key, hash, entry
 	for answered := c.consult(&q, &r); !answered; {
 		if started := c.board(&q, &r); started != nil {
 			c.launch(started)

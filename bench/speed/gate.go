@@ -36,21 +36,31 @@ func gated(n int, load func(context.Context, int64) (int64, error)) caches.Confi
 	}
 }
 
-// rejections asks a full cache for keys that its table lacks.
-func rejections(s sizes) enter {
+// rejections asks a full cache for keys that its table lacks. If the entries were written instead of loaded, levee's
+// gate has them in its filters of announced keys too, and must look there as well.
+func rejections(s sizes, written bool) enter {
 	absent := workload.Keys(s.stream, func(i int) int64 { return workload.ID(s.small + i) })
 	return enter(func(name string) (entrant, error) {
 		var loads atomic.Int64
+		var filling atomic.Bool
 		cache, err := caches.New(name, gated(s.small, func(context.Context, int64) (int64, error) {
+			if filling.Load() {
+				return 0, nil
+			}
 			loads.Add(1)
 			return 0, levee.ErrNotFound
 		}))
 		if err != nil {
 			return entrant{}, err
 		}
-		for _, key := range workload.Keys(s.small, workload.ID) {
-			err = errors.Join(err, cache.Set(key, 0))
+		filling.Store(true)
+		keys := workload.Keys(s.small, workload.ID)
+		if err = cache.Read(keys); written {
+			for _, key := range keys {
+				err = errors.Join(err, cache.Set(key, 0))
+			}
 		}
+		filling.Store(false)
 		get := cache.Get
 		if cache.Otter != nil {
 			get = behindBloom(cache, s.small)

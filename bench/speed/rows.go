@@ -30,7 +30,8 @@ func timedRows(s sizes) []timedRow {
 		{"invalidate", "90% Get, 10% Invalidate", 1, false,
 			func() enter { return getsAndInvalidates(zipf(s, s.small, workload.ID)) }},
 		{"many", "GetMany of 100 hits", 2, false, func() enter { return batches(s) }},
-		{"gate", "a key that the gate rejects", 2, true, func() enter { return rejections(s) }},
+		{"gate", "a key that the gate rejects", 2, true, func() enter { return rejections(s, false) }},
+		{"gate-written", "the same, after every row was written", 2, true, func() enter { return rejections(s, true) }},
 		{"miss", "miss, instant loader, evict", 1, false, func() enter { return misses(s.small) }},
 	}
 }

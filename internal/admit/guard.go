@@ -117,7 +117,7 @@ func (t *turn) wakeBy(at clock.Time) {
 	}
 	t.alarm = at
 	if t.timer == nil {
-		t.timer = time.AfterFunc(at.Sub(t.now), t.Guard.tick)
+		t.timer = time.AfterFunc(at.Sub(t.now), t.tick)
 	} else {
 		t.timer.Reset(at.Sub(t.now))
 	}
