@@ -36,10 +36,10 @@ var gears = [...]struct {
 	debt      time.Duration
 	threshold uint32
 }{
-	{10 * time.Second, math.MaxUint32},
+	{30 * time.Second, math.MaxUint32},
 	{150 * time.Second, math.MaxUint32 / 8},
-	{250 * time.Second, math.MaxUint32 / 128},
-	{260 * time.Second, Rarest},
+	{400 * time.Second, math.MaxUint32 / 32},
+	{410 * time.Second, Rarest},
 }
 
 type slot[K comparable] struct {
