@@ -49,8 +49,8 @@ func (j *journal) warn(limit *rate.Sometimes, message, cause string) {
 	limit.Do(func() { j.log(slog.LevelWarn, message, "error", cause) })
 }
 
-// close waits, no longer than limit, for the lines so far.
-func (j *journal) close(limit time.Duration) {
+// closeJournal waits, no longer than limit, for the lines so far.
+func (j *journal) closeJournal(limit time.Duration) {
 	flushed := make(chan struct{})
 	go func() {
 		j.lines.close()

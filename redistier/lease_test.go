@@ -54,7 +54,7 @@ func TestWaiterIsWokenHoweverTheLeaseEnds(t *testing.T) {
 			awaitListeners(t, admin, 2)
 			held := a.ask("k", tier.Leased)
 			waiting := b.start(&request{Key: "k"})
-			awaitWaiter(t, admin, "k")
+			awaitWaiter(t, admin)
 			c.end(a, b, held)
 			b.await(waiting, c.want)
 		})
@@ -197,7 +197,7 @@ func TestProcessBehindAClearTakesNoNewerLease(t *testing.T) {
 	require.NoError(t, a.Clear())
 	held := a.ask("k", tier.Leased)
 	waiting := b.start(&request{Key: "k"})
-	awaitWaiter(t, admin, "k")
+	awaitWaiter(t, admin)
 	assert.True(t, a.fill(held, "v"))
 	b.await(waiting, tier.Shared)
 }
@@ -249,7 +249,7 @@ func TestWaiterSitsOutOnlyTwoHolders(t *testing.T) {
 	a.ask("k", tier.Leased)
 	waiting := b.start(&request{Key: "k"})
 	for _, token := range []string{"a", "b"} {
-		awaitWaiter(t, admin, "k")
+		awaitWaiter(t, admin)
 		name, lease := fieldOf(t, admin, "k", "l")
 		next := lease[:38] + strings.Repeat(token, 24) + lease[62:78] + "-" // another process was quicker
 		require.NoError(t, admin.HSet(t.Context(), entryName("k"), name, next).Err())

@@ -136,6 +136,6 @@ func (l *link[K, V]) shutDown() error {
 	l.leases.close()
 	l.server.cancel()
 	l.background.Wait()
-	l.server.journal.close(l.Timeout)
+	l.server.closeJournal(l.Timeout)
 	return err
 }

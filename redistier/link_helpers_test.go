@@ -162,10 +162,11 @@ func fieldOf(t testing.TB, client *redis.Client, key, kind string) (name, conten
 	return "", ""
 }
 
-func awaitWaiter(t *testing.T, client *redis.Client, key string) {
+// awaitWaiter returns once someone waits for the lease of "k".
+func awaitWaiter(t *testing.T, client *redis.Client) {
 	t.Helper()
 	require.Eventually(t, func() bool {
-		_, lease := fieldOf(t, client, key, "l")
+		_, lease := fieldOf(t, client, "k", "l")
 		return strings.HasSuffix(lease, "w")
 	}, ages, tick)
 }

@@ -237,7 +237,7 @@ func TestPollingStandsInForTheBell(t *testing.T) {
 	a, b := join(t, node.Addr), join(t, node.Addr)
 	held := a.ask("k", tier.Leased)
 	waiting := b.start(&request{Key: "k"})
-	awaitWaiter(t, dial(t, node.Addr), "k")
+	awaitWaiter(t, dial(t, node.Addr))
 	assert.True(t, a.fill(held, "v"))
 	b.await(waiting, tier.Shared)
 	require.NoError(t, a.Write([]string{"k"}))
