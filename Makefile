@@ -4,7 +4,7 @@ GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v
 # each runs a command in every module.
 each = @set -e; for module in $(MODULES); do echo "$$module: $(1)"; (cd $$module && $(1)); done
 
-.PHONY: demo test check lint bench bench-wide bench-traces bench-fleet storm
+.PHONY: demo test check cross lint histories chaos soak mutate bench bench-wide bench-traces bench-fleet storm
 
 ## demo: the three failures, a cold start and an outage, on SQLite. SVG=file also draws them.
 demo:
@@ -19,6 +19,25 @@ test:
 check:
 	$(call each,go build ./... && go vet ./...)
 
+## cross: vet, tests too, for the other platforms.
+cross:
+	for target in linux/386 linux/arm64 darwin/arm64 windows/amd64; do \
+		GOOS=$${target%/*} GOARCH=$${target#*/} go vet ./... || exit 1; done
+
+## histories, chaos, soak, mutate: the long checks of docs/testing.md. chaos and mutate need redis-server.
+histories:
+	LEVEE_HISTORIES=100000 go test -v -count 1 -timeout 0 -run 'TestHistories' ./internal/proof
+
+chaos:
+	LEVEE_REQUIRE_SERVERS=1 LEVEE_FAULTS=1000 go test -v -count 1 -timeout 0 -run TestChaos ./redistier
+
+soak:
+	LEVEE_SOAK=10m go test -v -count 1 -timeout 0 -run TestSoak ./internal/proof
+
+mutate:
+	go run ./internal/proof/mutate
+
+## lint: golangci-lint on every module.
 lint:
 	$(call each,$(GOLANGCI_LINT) run ./...)
 

@@ -15,6 +15,7 @@ import (
 	"github.com/levee/levee/internal/hotkeys"
 	"github.com/levee/levee/internal/keyhash"
 	"github.com/levee/levee/internal/safe"
+	"github.com/levee/levee/internal/statelog"
 	"github.com/levee/levee/internal/store"
 	"github.com/levee/levee/internal/tier"
 )
@@ -34,7 +35,7 @@ type Cache[K comparable, V any] struct {
 	absent   *store.Store[K, struct{}]
 	failures *store.Store[K, failure]
 	notFound *notFoundError
-	log      *stateLog
+	log      *statelog.Log
 	gate     *gate           // nil without one
 	exactID  func(K) uint64  // nil unless the gate knows keys by more than their hash
 	link     tier.Link[K, V] // nil without a tier
@@ -72,7 +73,7 @@ func New[K comparable, V any](o Options[K, V]) (*Cache[K, V], error) {
 		opts:     o,
 		hasher:   keyhash.New[K](),
 		notFound: &notFoundError{o.NotFound},
-		log:      newStateLog(o.Logger),
+		log:      statelog.New(o.Logger),
 		window:   bulkWindow(guard.Config(), o.MaxBatch),
 		shards:   new([store.Shards]shard[K, V]),
 		pinning:  semaphore.NewWeighted(1),
@@ -99,7 +100,7 @@ func New[K comparable, V any](o Options[K, V]) (*Cache[K, V], error) {
 			return nil, fmt.Errorf("levee: Options.Tier: %w", err)
 		}
 	}
-	c.lane = guard.Join(admit.LaneConfig{MaxBatch: o.MaxBatch, Run: c.runCall, BreakerMoved: c.log.breakerMoved})
+	c.lane = guard.Join(admit.LaneConfig{MaxBatch: o.MaxBatch, Run: c.runCall, BreakerMoved: c.logBreaker})
 	if c.gate != nil {
 		go c.gate.keepFresh()
 	}
@@ -216,7 +217,7 @@ func (c *Cache[K, V]) Close() (err error) {
 	c.failures.Close()
 	c.clock.Close()
 
-	stopped = append(stopped, c.log.flushed())
+	stopped = append(stopped, c.log.Flushed())
 	patience, cancel := context.WithTimeout(context.Background(), closePatience)
 	defer cancel()
 	for _, done := range stopped {

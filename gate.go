@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/levee/levee/internal/clock"
+	"github.com/levee/levee/internal/statelog"
 )
 
 // Gate knows which keys the origin has, from a scan of them and from Set and Invalidate, and answers not-found for the
@@ -120,7 +121,7 @@ type gateHost struct {
 	rebuildEvery time.Duration                   // zero: by the scan's duration
 	replicaLag   time.Duration
 	clock        *clock.Clock
-	log          *stateLog
+	log          *statelog.Log
 }
 
 func (c *Cache[K, V]) newGate() *gate {
@@ -233,7 +234,7 @@ func (g *gate) dropOlder() {
 
 func (g *gate) foundUnannounced() {
 	if g.rechecks.eager.CompareAndSwap(false, true) {
-		g.log.write(slog.LevelWarn,
+		g.log.Write(slog.LevelWarn,
 			"levee: the gate found a row that nobody announced; call Invalidate after every insert")
 	}
 }

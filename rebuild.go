@@ -190,10 +190,10 @@ func (g *gate) logScan(err error, earlierFailures int) {
 	switch {
 	case err != nil && earlierFailures == 0:
 		// The error's text may quote a row.
-		g.log.write(slog.LevelWarn, "levee: the gate's scan failed and will be retried",
+		g.log.Write(slog.LevelWarn, "levee: the gate's scan failed and will be retried",
 			slog.String("error_type", fmt.Sprintf("%T", err)))
 	case err == nil && earlierFailures > 0:
-		g.log.write(slog.LevelInfo, "levee: the gate's scan works again")
+		g.log.Write(slog.LevelInfo, "levee: the gate's scan works again")
 	}
 }
 

@@ -9,6 +9,8 @@ import (
 const (
 	// askWorkers lets one full batch be decoded while the server works on the next.
 	askWorkers = 2
+	// minHalved is the smallest batch that is worth a round trip of its own beside another.
+	minHalved = 32
 	// firstWindow is the size of a batch while the size of records is unknown.
 	firstWindow = 8
 	// A server is slow when a reply takes a slowShare of the timeout. Asks then queue for slowQueueFactor timeouts.
@@ -47,6 +49,16 @@ func (l *link[K, V]) enqueue(asks []*ask[K, V]) {
 		a.queued = now
 	}
 	l.asks.push(asks...)
+}
+
+// nextBatch returns how many of the waiting asks leave together. A large run of hits leaves in halves, so that this
+// process works on one while the server works on the other. Misses stay together, to share a call to the origin.
+func (l *link[K, V]) nextBatch(waiting []*ask[K, V]) int {
+	n := len(waiting)
+	if n > minHalved && l.peeking.Load() {
+		n = max(n/2, minHalved)
+	}
+	return min(n, int(l.window.Load()))
 }
 
 // queueLimit keeps asks from piling up behind a server that is slow, though not slow enough to time out. Behind a quick

@@ -178,7 +178,7 @@ func (f *follower) readPage(u urgency) (more bool, err error) {
 	f.mu.Unlock()
 	f.deliver(p.news)
 	if p.gap && current != nil {
-		f.server.log(slog.LevelWarn, "levee: invalidations may have been missed; the cache starts afresh")
+		f.server.log.Write(slog.LevelWarn, "levee: invalidations may have been missed; the cache starts afresh")
 	}
 	return p.notices == pageSize, nil
 }

@@ -37,7 +37,7 @@ func newLink[K comparable, V any](c *config[K, V], host tier.Host[K, V]) *link[K
 	l.follower = newFollower(s, c.layout, l.writer.origin, l.heard)
 	l.leases = newLeases(s, c.layout, c.Lease)
 	l.asks.width = askWorkers
-	l.asks.fit = func(waiting []*ask[K, V]) int { return min(len(waiting), int(l.window.Load())) }
+	l.asks.fit = l.nextBatch
 	l.asks.run = l.send
 	l.window.Store(firstWindow)
 	l.waiters.resume = l.enqueue

@@ -77,14 +77,14 @@ func (s *server) down() error {
 func (s *server) markDown(cause error) {
 	if s.ctx.Err() == nil && s.outage.Swap(&cause) == nil {
 		s.onChange(true)
-		s.log(slog.LevelWarn, "levee: Redis is unavailable; reads go on without it", "error", cause)
+		s.log.Write(slog.LevelWarn, "levee: Redis is unavailable; reads go on without it", slog.Any("error", cause))
 	}
 }
 
 func (s *server) markUp() {
 	if s.outage.Swap(nil) != nil {
 		s.onChange(false)
-		s.log(slog.LevelInfo, "levee: Redis is back")
+		s.log.Write(slog.LevelInfo, "levee: Redis is back")
 	}
 }
 
