@@ -41,9 +41,9 @@ type Store[K comparable, V any] struct {
 	tables [Shards]atomic.Pointer[table[K, V]]
 	empty  *table[K, V] // has no buckets; stands for every shard that holds nothing
 	cfg    Config
+	shards *[Shards]shard // on their own, where the allocator aligns each with a cache line
 	_      [64]byte
 
-	shards  [Shards]shard
 	policy  policy
 	sweeper sweeper
 }
@@ -55,7 +55,7 @@ var _ Store[int64, int64]
 // New returns an empty store.
 func New[K comparable, V any](hasher keyhash.Hasher[K], cfg Config) *Store[K, V] {
 	cfg.MaxWeight = min(cfg.MaxWeight, weightLimit)
-	s := &Store[K, V]{hasher: hasher, empty: &table[K, V]{}, cfg: cfg}
+	s := &Store[K, V]{hasher: hasher, empty: &table[K, V]{}, cfg: cfg, shards: new([Shards]shard)}
 	s.policy.residents = s
 	s.policy.limit = load{count: math.MaxInt64, weight: weightLimit}
 	if cfg.MaxEntries > 0 {
