@@ -103,10 +103,11 @@ func (g *gate) superviseScan(era context.Context, ids *collector) error {
 		case <-era.Done():
 			// A scan that heeds its context ends before the next begins, and before Close returns.
 			select {
-			case <-done:
+			case err := <-done:
+				return errors.Join(era.Err(), err)
 			case <-time.After(closePatience):
+				return era.Err()
 			}
-			return era.Err()
 		case <-watchdog.C:
 			before := named
 			if named = ids.count(); named == before {
