@@ -104,7 +104,7 @@ func (t *turn) hopeless(l *Lane) bool {
 
 const (
 	// fewCalls may run in a lane before its misses gather. Free slots alone would leave moderate traffic unbatched.
-	fewCalls = 4
+	fewCalls = 2
 	// maxGather is the most that gathering adds to a caller's wait.
 	maxGather = 10 * time.Millisecond
 	// backgroundSpread is the time over which a backlog of refreshes is sent, which flattens a wave of expiries.
