@@ -15,8 +15,8 @@ type Job interface {
 	// Rewind prepares a job whose call failed for another, and reports whether it can have one. It is called under the
 	// guard's lock.
 	Rewind() bool
-	// Rerun returns a function that loads the same key again, with a summoned ticket, and keeps nothing else of the job alive.
-	// Rerun itself is called under the guard's lock.
+	// Rerun returns a function that loads the same key again, with a summoned ticket, and keeps nothing else of the job
+	// alive. Rerun itself is called under the guard's lock.
 	Rerun() func()
 }
 
