@@ -85,8 +85,12 @@ func TestDamagedLogResets(t *testing.T) {
 		}, tier.Leased},
 		"id used again": {func(c *redis.Client, _ *peer) error {
 			m := last(c)
-			c.Del(ctx, logName)
-			return c.Do(ctx, "XADD", logName, m.ID, "n", "1700000000000000abcdef01").Err()
+			// In one step, or the other process's follower could start a new log in between.
+			_, err := c.TxPipelined(ctx, func(tx redis.Pipeliner) error {
+				tx.Del(ctx, logName)
+				return tx.Do(ctx, "XADD", logName, m.ID, "n", "1700000000000000abcdef01").Err()
+			})
+			return err
 		}, tier.Leased},
 		"trimmed": {func(c *redis.Client, a *peer) error {
 			_ = a.Write([]string{"other"})
