@@ -266,3 +266,20 @@ func TestReplicaLagErrsOnTheSafeSideInBoundedMemory(t *testing.T) {
 		assert.Zero(t, fresh(c, keys...))
 	})
 }
+
+func TestLaggedResultHasNoStaleWindow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, db := single(t, options{
+			ReplicaLag: 10 * time.Millisecond, StaleWhileRevalidate: time.Hour, StaleIfError: time.Hour,
+		})
+		// The first key's expiry sets off a sweep. The next is a second away, so the second key stays in memory.
+		for _, key := range []int{0, 1} {
+			require.NoError(t, c.Invalidate(t.Context(), key))
+			get(t, c, key)
+			advance(10 * time.Millisecond)
+		}
+		db.failWith(errDown)
+		require.Equal(t, 1, c.Len())
+		assert.ErrorIs(t, getErr(t, c, 1), errDown)
+	})
+}
