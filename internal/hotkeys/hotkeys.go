@@ -54,6 +54,8 @@ type Tracker[K comparable] struct {
 	room      atomic.Int32
 	_         [64]byte // every hit reads threshold, so the fields below stay off its cache line
 
+	trays [trays]tray[K] // their locks come before mu
+
 	mu        sync.Mutex
 	slots     []slot[K]
 	paidUntil clock.Time
@@ -72,20 +74,18 @@ func New[K comparable]() *Tracker[K] {
 // Wants reports whether a read with this evenly distributed lot is to be sampled.
 func (t *Tracker[K]) Wants(lot uint32) bool { return lot <= t.threshold.Load() }
 
-// Sample records a read. It neither waits nor allocates.
-func (t *Tracker[K]) Sample(key K, hash uint64, now clock.Time) {
-	if !t.mu.TryLock() {
-		return
-	}
-	defer t.mu.Unlock()
-	t.shiftGearLocked(now)
-	t.samples++
+func (t *Tracker[K]) recordLocked(samples []slot[K], now clock.Time) {
+	t.shiftGearLocked(len(samples), now)
+	t.samples += len(samples)
 	t.decayLocked(now)
-	t.countLocked(slot[K]{key, uint32(hash), 1})
+	for _, seen := range samples {
+		t.countLocked(seen)
+	}
 }
 
-func (t *Tracker[K]) shiftGearLocked(now clock.Time) {
-	t.paidUntil = min(max(t.paidUntil, now).Add(time.Second/samplesPerSecond), now.Add(gears[len(gears)-1].debt))
+func (t *Tracker[K]) shiftGearLocked(samples int, now clock.Time) {
+	price := time.Duration(samples) * (time.Second / samplesPerSecond)
+	t.paidUntil = min(max(t.paidUntil, now).Add(price), now.Add(gears[len(gears)-1].debt))
 	for _, gear := range gears {
 		if t.paidUntil.Sub(now) <= gear.debt {
 			if t.threshold.Load() != gear.threshold {
@@ -153,14 +153,33 @@ func (t *Tracker[K]) Fit(entries int) {
 
 // Top returns up to n keys, hottest first.
 func (t *Tracker[K]) Top(n int, now clock.Time) []K {
+	for i := range t.trays {
+		t.collect(&t.trays[i], now)
+	}
+	if n = min(n, MaxKeys); n <= 0 {
+		return nil
+	}
+	var ranked []slot[K]
+	var floor uint32 // n keys are known to be at least this hot
+	rank := func() {
+		slices.SortFunc(ranked, func(a, b slot[K]) int { return cmp.Compare(b.count, a.count) })
+		ranked = ranked[:min(n, len(ranked))]
+	}
 	t.mu.Lock()
 	t.decayLocked(now)
-	ranked := slices.Clone(t.slots)
+	for _, s := range t.slots {
+		if s.count <= floor {
+			continue
+		}
+		if ranked = append(ranked, s); len(ranked) == 2*n {
+			rank()
+			floor = ranked[n-1].count
+		}
+	}
 	t.mu.Unlock()
 
-	ranked = slices.DeleteFunc(ranked, func(s slot[K]) bool { return s.count == 0 })
-	slices.SortFunc(ranked, func(a, b slot[K]) int { return cmp.Compare(b.count, a.count) })
-	keys := make([]K, min(max(n, 0), len(ranked)))
+	rank()
+	keys := make([]K, len(ranked))
 	for i := range keys {
 		keys[i] = ranked[i].key
 	}

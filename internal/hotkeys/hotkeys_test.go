@@ -89,6 +89,14 @@ func TestKeysCoolOffWithTime(t *testing.T) {
 	assert.Empty(t, r.Top(10, r.now.Add(24*time.Hour)))
 }
 
+func TestLastSamplesOfABusySpellCoolOffToo(t *testing.T) {
+	r := newReader(10)
+	r.read(1, 5)
+	r.now = r.now.Add(24 * time.Hour)
+	r.read(2, 1)
+	assert.Equal(t, []uint64{2}, r.Top(10, r.now))
+}
+
 func TestKeysWithOneHashAreCountedApart(t *testing.T) {
 	tracker := hotkeys.New[string]()
 	for _, key := range []string{"a", "", "", "", "b", "b"} {
