@@ -43,7 +43,7 @@ func (c *Cache[K, V]) failureEntry(f *flight[K, V]) *store.Entry[K, failure] {
 		next.streak = min(next.streak+1, 64)
 	}
 	next.retryAt = now.Add(wait)
-	return store.NewEntry(f.key, next, store.Life{Expires: now.Add(failureMemory)})
+	return c.failures.NewEntry(f.key, next, store.Life{Expires: now.Add(failureMemory)})
 }
 
 // backoff doubles first for each earlier failure, up to limit, less a jitter of up to a quarter.

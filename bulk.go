@@ -36,16 +36,24 @@ func (c *Cache[K, V]) resolveAll(q request, keys []K, values map[K]V) error {
 		return ErrClosed
 	}
 	var b *bulk[K, V] // made by the first key that is not a hit
-	for _, key := range keys {
-		entry, hash, err := c.values.Lookup(key)
-		if values != nil && c.plainHit(entry, hash) {
-			values[key] = entry.Value
-			continue
-		}
+	add := func(r read[K, V]) {
 		if b == nil {
 			b = &bulk[K, V]{c: c, request: q, values: values, seen: map[K]struct{}{}}
 		}
-		b.add(read[K, V]{miss: miss[K, V]{key: key, hash: hash, entry: entry}, err: err})
+		b.add(r)
+	}
+	for len(keys) > 0 {
+		found, n, err := c.values.FindAll(keys)
+		now := c.clock.Now()
+		for i := 0; i < n; i++ {
+			if i += c.plainHits(keys[i:n], found[i:n], now, values); i < n {
+				add(read[K, V]{miss: miss[K, V]{key: keys[i], hash: found[i].Hash, entry: found[i].Entry}})
+			}
+		}
+		if keys = keys[n:]; err != nil {
+			add(read[K, V]{err: err})
+			keys = keys[1:]
+		}
 	}
 	if b == nil {
 		return nil

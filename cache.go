@@ -14,7 +14,6 @@ import (
 	"github.com/levee/levee/internal/counter"
 	"github.com/levee/levee/internal/hotkeys"
 	"github.com/levee/levee/internal/keyhash"
-	"github.com/levee/levee/internal/safe"
 	"github.com/levee/levee/internal/statelog"
 	"github.com/levee/levee/internal/store"
 	"github.com/levee/levee/internal/tier"
@@ -105,68 +104,6 @@ func New[K comparable, V any](o Options[K, V]) (*Cache[K, V], error) {
 		go c.gate.keepFresh()
 	}
 	return c, nil
-}
-
-// Get returns the value of key, from memory or else from a load that it starts or joins. It returns when ctx ends, but
-// a load that has begun goes on and is cached. For a key that does not exist the error matches both ErrNotFound and
-// Options.NotFound.
-func (c *Cache[K, V]) Get(ctx context.Context, key K) (V, error) {
-	entry, hash, err := c.values.Lookup(key)
-	if entry != nil && entry.Due() > c.clock.Horizon() && c.opts.Clone == nil {
-		// This is plainHit, by hand: the compiler will not inline it, and the call would cost a fifth of a Get.
-		entry.Touch()
-		if lot := c.counts.Inc(countHits); c.hot.Wants(lot) {
-			c.sample(key, hash, lot)
-		}
-		return entry.Value, nil
-	}
-	if err != nil {
-		var zero V
-		return zero, err
-	}
-	result, err := c.resolve(ctx, key, hash, entry)
-	return result.Value, err
-}
-
-// Lookup is Get, and also says where the value came from and whether it is stale.
-func (c *Cache[K, V]) Lookup(ctx context.Context, key K) (Result[V], error) {
-	entry, hash, err := c.values.Lookup(key)
-	if err != nil {
-		return Result[V]{}, err
-	}
-	return c.resolve(ctx, key, hash, entry)
-}
-
-// Peek returns the value of key if it is in memory and fresh. It loads, refreshes and counts nothing.
-func (c *Cache[K, V]) Peek(key K) (value V, ok bool) {
-	entry, _, _ := c.values.Lookup(key)
-	if entry == nil || !c.clock.Before(entry.Expires()) {
-		return value, false
-	}
-	value, err := c.copyOf(entry.Value)
-	return value, err == nil
-}
-
-// plainHit counts a hit if the entry's value can be returned as it is, with nothing else to do.
-func (c *Cache[K, V]) plainHit(entry *store.Entry[K, V], hash uint64) bool {
-	if entry == nil || c.opts.Clone != nil || !c.clock.Before(entry.Due()) {
-		return false
-	}
-	entry.Touch()
-	c.countRead(countHits, entry.Key, hash)
-	return true
-}
-
-func (c *Cache[K, V]) copyOf(value V) (V, error) {
-	if c.opts.Clone == nil {
-		return value, nil
-	}
-	var clone V
-	err := safe.Call("Clone", func() error {
-		clone = c.opts.Clone(value)
-		return nil
-	})
-	return clone, err
 }
 
 // HotKeys returns up to n of the keys whose values were read most lately, hottest first. It is an estimate from a

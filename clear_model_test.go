@@ -25,7 +25,7 @@ func TestModelLoadThatLandsInTheMiddleOfClearIsNotKept(t *testing.T) {
 
 	var inFirstShard []int
 	for key := 0; len(inFirstShard) < 2; key++ {
-		if _, hash, _ := c.values.Lookup(key); store.ShardOf(hash) == 0 {
+		if hash, _ := c.HashOf(key); store.ShardOf(hash) == 0 {
 			inFirstShard = append(inFirstShard, key)
 		}
 	}

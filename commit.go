@@ -118,9 +118,9 @@ func (e *edit[K, V]) publish(o *outcome[K, V]) {
 	case o.ttl == 0:
 		e.replace(nil, 0, nil)
 	case o.absent:
-		e.replace(nil, 0, store.NewEntry(e.key, struct{}{}, store.Life{Expires: o.life.Expires}))
+		e.replace(nil, 0, e.c.absent.NewEntry(e.key, struct{}{}, store.Life{Expires: o.life.Expires}))
 	default:
-		e.replace(store.NewEntry(e.key, o.value, o.life), o.weight, nil)
+		e.replace(e.c.values.NewEntry(e.key, o.value, o.life), o.weight, nil)
 	}
 }
 

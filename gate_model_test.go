@@ -188,7 +188,7 @@ func (m *modelGate) check(t *rapid.T) {
 	synctest.Wait()
 	// Asking would teach the gate the key, and hide its loss.
 	for key := range m.promised {
-		_, hash, _ := m.cache.values.Lookup(key)
+		hash, _ := m.cache.HashOf(key)
 		require.NotEqual(t, rejected, m.cache.gate.judge(m.cache.gateID(key, hash)), "key %d", key)
 	}
 	var sure bool

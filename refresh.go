@@ -1,16 +1,12 @@
 package levee
 
-import (
-	"time"
-
-	"github.com/levee/levee/internal/store"
-)
+import "time"
 
 // refresh reloads a claimed entry in the background. slack is the time until its readers would have to wait.
-func (c *Cache[K, V]) refresh(by *starter, entry *store.Entry[K, V], hash uint64, slack time.Duration) {
-	e := c.lock(entry.Key, hash)
+func (c *Cache[K, V]) refresh(by *starter, m *miss[K, V], slack time.Duration) {
+	e := c.lock(m.key, m.hash)
 	var started *flight[K, V]
-	if c.values.Find(hash, entry.Key) == entry {
+	if c.values.Find(m.hash, m.key) == m.entry {
 		started = e.reload(by, slack)
 	}
 	e.unlock()

@@ -58,9 +58,6 @@ type read[K comparable, V any] struct {
 
 // resolve takes one key through every step. entry is what memory held a moment ago.
 func (c *Cache[K, V]) resolve(ctx context.Context, key K, hash uint64, entry *store.Entry[K, V]) (Result[V], error) {
-	if c.plainHit(entry, hash) {
-		return Result[V]{Value: entry.Value, Source: SourceMemory}, nil
-	}
 	q := request{ctx: ctx}
 	var r read[K, V]
 	r.key, r.hash, r.entry = key, hash, entry
@@ -112,7 +109,7 @@ func (c *Cache[K, V]) recall(q *request, r *read[K, V]) (answered bool) {
 	switch lastServed := servableUntil(r.entry, c.opts.StaleWhileRevalidate); {
 	case now < lastServed:
 		if now >= r.entry.Due() && !backingOff && r.entry.Claim() {
-			c.refresh(c.starterOf(q), r.entry, r.hash, lastServed.Sub(now))
+			c.refresh(c.starterOf(q), &r.miss, lastServed.Sub(now))
 		}
 	case backingOff && now < servableUntil(r.entry, c.opts.StaleIfError):
 	default:

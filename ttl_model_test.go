@@ -46,9 +46,10 @@ func TestModelLifetimeArithmetic(t *testing.T) {
 		began := clock.Time(rapid.Int64Range(0, int64(100*365*24*time.Hour)).Draw(t, "began"))
 		took, window := modelDuration(t, "took")-1, modelDuration(t, "window")
 
+		var values store.Store[int, int]
 		for range 20 { // the jitter is not the test's to draw
 			life := o.lifeOf(o.TTL, began, took)
-			entry := store.NewEntry(0, 0, life)
+			entry := values.NewEntry(0, 0, life)
 			span, lead := entry.Expires().Sub(began), entry.Expires().Sub(entry.Due())
 			require.Equal(t, life.Expires, entry.Expires())
 			require.Positive(t, span)
@@ -57,7 +58,7 @@ func TestModelLifetimeArithmetic(t *testing.T) {
 			require.GreaterOrEqual(t, servableUntil(entry, window), entry.Expires())
 			require.LessOrEqual(t, servableUntil(entry, window).Sub(entry.Expires()), window)
 
-			cut := store.NewEntry(0, 0, lagging(life, began.Add(window)))
+			cut := values.NewEntry(0, 0, lagging(life, began.Add(window)))
 			require.Equal(t, min(life.Expires, began.Add(window)), servableUntil(cut, Never))
 
 			if life.Expires == clock.Forever {

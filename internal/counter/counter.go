@@ -28,9 +28,15 @@ func New() Set {
 
 // Inc counts one event and returns its lot: over many events lots spread evenly, in step with no periodic workload, so
 // comparing them to a threshold samples fairly.
-func (s *Set) Inc(kind Kind) (lot uint32) {
-	return uint32(s.stripes[int(stripe.Index())&(len(s.stripes)-1)][kind%Kinds].Add(1)) * stripe.Golden
+func (s *Set) Inc(kind Kind) (lot uint32) { return s.Add(kind, 1) }
+
+// Add counts n events and returns the lot of the last.
+func (s *Set) Add(kind Kind, n int) (lot uint32) {
+	return uint32(s.stripes[int(stripe.Index())&(len(s.stripes)-1)][kind%Kinds].Add(uint64(n))) * stripe.Golden
 }
+
+// Previous returns the lot of the event before, among those of one Add.
+func Previous(lot uint32) uint32 { return lot - stripe.Golden }
 
 // Sum returns the number of events of one kind.
 func (s *Set) Sum(kind Kind) (sum uint64) {

@@ -44,6 +44,14 @@ func TestLotsSampleEachPhaseOfAPeriodicWorkloadFairly(t *testing.T) {
 	}
 }
 
+func TestEventsCountedTogetherHaveTheLotsOfSingleOnes(t *testing.T) {
+	single, together := counter.New(), counter.New()
+	lots := []uint32{single.Inc(0), single.Inc(0), single.Inc(0)}
+	last := together.Add(0, 3)
+	assert.Equal(t, lots, []uint32{counter.Previous(counter.Previous(last)), counter.Previous(last), last})
+	assert.EqualValues(t, 3, together.Sum(0))
+}
+
 func TestIncAllocatesNothing(t *testing.T) {
 	set := counter.New()
 	assert.Zero(t, testing.AllocsPerRun(100, func() { set.Inc(0) }))

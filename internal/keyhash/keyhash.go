@@ -29,7 +29,7 @@ const shortBytes = 32
 type Hasher[K comparable] struct {
 	seeds
 	method method
-	spans  []span // for bySpans
+	spans  []span // for byText and bySpans
 }
 
 type seeds struct {
@@ -44,7 +44,8 @@ func New[K comparable]() Hasher[K] {
 	return h
 }
 
-// IsWord reports whether keys are integers that Word can hash. Unlike Hash, the pair is small enough to be inlined.
+// IsWord reports whether keys are integers that Word can hash. Unlike Hash, this pair and the next two are
+// small enough to be inlined.
 func (h *Hasher[K]) IsWord() bool {
 	var key K
 	return unsafe.Sizeof(key) <= 8 && h.method == byWord
@@ -59,7 +60,18 @@ func (h *Hasher[K]) Word(key K) uint64 {
 	return hi ^ lo
 }
 
-// IsSpans reports whether keys are made of strings and integers that Spans can hash. This pair is inlined too.
+// IsText reports whether keys are strings that Text can hash.
+func (h *Hasher[K]) IsText() bool {
+	var key K
+	return unsafe.Sizeof(key) == unsafe.Sizeof("") && h.method == byText
+}
+
+// Text is Hash for when IsText holds.
+func (h *Hasher[K]) Text(key K) uint64 {
+	return h.absorb(h.secret[0], *(*string)(unsafe.Pointer(&key)))
+}
+
+// IsSpans reports whether keys are made of strings and integers that Spans can hash.
 func (h *Hasher[K]) IsSpans() bool { return h.method == bySpans }
 
 // Spans is Hash for when IsSpans holds.
@@ -70,6 +82,8 @@ func (h *Hasher[K]) Hash(key K) (uint64, error) {
 	switch {
 	case h.IsWord():
 		return h.Word(key), nil
+	case h.IsText():
+		return h.Text(key), nil
 	case h.IsSpans():
 		return h.Spans(&key), nil
 	case h.method == byCheckedRuntime:
@@ -91,28 +105,35 @@ func (h *Hasher[K]) checked(key K) (hash uint64, err error) {
 	return maphash.Comparable(h.seed, key), nil
 }
 
-// sum hashes the spans of a key in the manner of wyhash: both factors of each product hold a secret.
 func (s *seeds) sum(key unsafe.Pointer, spans []span) uint64 {
 	sum := s.secret[0]
 	for _, part := range spans {
-		p, n := part.locate(key)
-		var x, y uint64
-		switch {
-		case n-4 <= 12: // four overlapping reads cover 4 to 16 bytes, with no branch on the length to mispredict
-			inner := n >> 3 << 2
-			x, y = read32(p, 0)<<32|read32(p, inner), read32(p, n-4)<<32|read32(p, n-4-inner)
-		case n > shortBytes:
-			x = maphash.Bytes(s.seed, unsafe.Slice((*byte)(p), n))
-		case n > 16:
-			sum = fold(read64(p, 0)^s.secret[1], read64(p, 8)^sum)
-			x, y = read64(p, n-16), read64(p, n-8)
-		case n > 0:
-			b := unsafe.Slice((*byte)(p), n)
-			x = uint64(b[0]) | uint64(b[n/2])<<8 | uint64(b[n-1])<<16
+		if last := part.size - 8; last <= 8 { // ids and UUIDs are not worth a call
+			sum = fold(fold(read64(key, part.offset)^s.secret[1], read64(key, part.offset+last)^sum), root3)
+		} else {
+			sum = s.absorb(sum, part.of(key))
 		}
-		sum = fold(x^s.secret[1], y^sum) + uint64(n)*golden
 	}
-	return fold(sum, root3)
+	return sum
+}
+
+// absorb adds some bytes to a hash, in the manner of wyhash: both factors of each product hold a secret.
+func (s *seeds) absorb(sum uint64, data string) uint64 {
+	p, n := unsafe.Pointer(unsafe.StringData(data)), uintptr(len(data))
+	var x, y uint64
+	switch {
+	case n-4 <= 12: // four overlapping reads cover 4 to 16 bytes, with no branch on the length to mispredict
+		inner := n >> 3 << 2
+		x, y = read32(p, 0)<<32|read32(p, inner), read32(p, n-4)<<32|read32(p, n-4-inner)
+	case n > shortBytes:
+		return fold(maphash.String(s.seed, data)^sum, root3)
+	case n > 16:
+		sum = fold(read64(p, 0)^s.secret[1], read64(p, 8)^sum)
+		x, y = read64(p, n-16), read64(p, n-8)
+	case n > 0:
+		x = uint64(data[0]) | uint64(data[n/2])<<8 | uint64(data[n-1])<<16
+	}
+	return fold(fold(x^s.secret[1], y^sum)+uint64(n)*golden, root3)
 }
 
 func read32(p unsafe.Pointer, offset uintptr) uint64 {

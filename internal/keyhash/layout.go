@@ -10,6 +10,7 @@ type method uint8
 
 const (
 	byWord           method = iota // at most 8 bytes, all of which take part in ==
+	byText                         // one string
 	bySpans                        // integers and strings
 	byRuntime                      // pointers too
 	byCheckedRuntime               // floats and interfaces too, which can make a key unusable
@@ -24,13 +25,12 @@ type span struct {
 	isString     bool
 }
 
-func (s span) locate(key unsafe.Pointer) (data unsafe.Pointer, size uintptr) {
+func (s span) of(key unsafe.Pointer) string {
 	field := unsafe.Add(key, s.offset)
 	if s.isString {
-		text := *(*string)(field)
-		return unsafe.Pointer(unsafe.StringData(text)), uintptr(len(text))
+		return *(*string)(field)
 	}
-	return field, s.size
+	return unsafe.String((*byte)(field), s.size)
 }
 
 func chooseMethod(t reflect.Type) (method, []span) {
@@ -43,6 +43,8 @@ func chooseMethod(t reflect.Type) (method, []span) {
 		return byRuntime, nil
 	case len(l.spans) == 1 && t.Size() <= 8 && l.spans[0] == span{size: t.Size()}:
 		return byWord, nil
+	case len(l.spans) == 1 && l.spans[0].isString && t.Size() == unsafe.Sizeof(""):
+		return byText, l.spans
 	default:
 		return bySpans, l.spans
 	}

@@ -32,7 +32,7 @@ func benchmarkLookup[K comparable](n int, key func(int) K) func(*testing.B) {
 	return func(b *testing.B) {
 		keys, f := zipfKeys(n, key)
 		for i := uint(0); b.Loop(); i++ {
-			e, _, _ := f.Lookup(keys[i%drawn])
+			e := f.get(keys[i%drawn])
 			e.Touch()
 		}
 	}

@@ -41,11 +41,11 @@ func (s *Store[K, V]) checkShard(shard int, found *[areas]load) (err error) {
 	defer sh.mu.Unlock()
 	t := s.tables[shard].Load()
 	count, passed := 0, make([]uint64, len(t.buckets))
-	t.each(0, len(t.buckets), func(e *Entry[K, V], at position) {
+	t.each(0, len(t.buckets), func(e *header, at position) {
 		count++
 		found[e.area()].add(1, t.weight(at))
 		c := s.codeOfEntry(e)
-		if first, _ := t.find(c, e.Key); first != e || c.shard() != shard {
+		if first, _ := find[K, V](t, c, keyOf[K, V](e)); first == nil || &first.header != e || c.shard() != shard {
 			err = errors.New("an entry cannot be found by its key")
 		}
 		if e.end(s.cfg.Grace) < sh.earliest {

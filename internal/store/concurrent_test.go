@@ -30,7 +30,7 @@ func TestConcurrentUseKeepsTheBoundsAndTheBooks(t *testing.T) {
 				case op < 1500:
 					f.delete(key)
 				case op < 5000:
-					f.Settle(f.startPut(store.NewEntry(key, -key, forever), rng.Int64N(9), op%50 == 0))
+					f.Settle(f.startPut(key, -key, forever, rng.Int64N(9), op%50 == 0))
 				default:
 					if e := f.get(key); e != nil {
 						e.Touch()

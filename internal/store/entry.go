@@ -18,7 +18,7 @@ type Life struct {
 // Entry is a key and its value. It is immutable but for its flags, and is put into a store at most once.
 type Entry[K comparable, V any] struct {
 	header
-	Key   K
+	key   K // never handed out: its strings may point into the entry, and would keep the value alive
 	Value V
 }
 
@@ -51,8 +51,10 @@ const (
 )
 
 // NewEntry returns an entry for PutLocked.
-func NewEntry[K comparable, V any](key K, value V, life Life) *Entry[K, V] {
-	return &Entry[K, V]{header: newHeader(life), Key: key, Value: value}
+func (s *Store[K, V]) NewEntry(key K, value V, life Life) *Entry[K, V] {
+	e := s.allocate(key)
+	e.header, e.Value = newHeader(life), value
+	return e
 }
 
 func newHeader(life Life) header {

@@ -16,6 +16,10 @@ import (
 	"github.com/levee/levee/internal/store"
 )
 
+var maker = newFixture[int, int](store.Config{})
+
+func newEntry(life store.Life) *store.Entry[int, int] { return maker.NewEntry(1, 1, life) }
+
 func TestEntryOfTwoIntegersTakes32Bytes(t *testing.T) {
 	assert.EqualValues(t, 32, unsafe.Sizeof(store.Entry[int64, int64]{}))
 }
@@ -27,7 +31,7 @@ func TestEntryKeepsItsLife(t *testing.T) {
 			Lead:    time.Duration(rapid.Int64Min(0).Draw(t, "lead")),
 			Strict:  rapid.Bool().Draw(t, "strict"),
 		}
-		e := store.NewEntry(1, 1, life)
+		e := newEntry(life)
 		e.Claim()
 		for range 100 {
 			e.Touch()
@@ -41,13 +45,13 @@ func TestEntryKeepsItsLife(t *testing.T) {
 }
 
 func TestEntryThatNeverExpiresIsNeverDue(t *testing.T) {
-	e := store.NewEntry(1, 1, store.Life{Expires: clock.Forever, Lead: time.Hour})
+	e := newEntry(store.Life{Expires: clock.Forever, Lead: time.Hour})
 	assert.Equal(t, clock.Forever, e.Due())
 	assert.Equal(t, clock.Forever, e.Expires())
 }
 
 func TestOneCallerWinsAClaim(t *testing.T) {
-	e := store.NewEntry(1, 1, forever)
+	e := newEntry(forever)
 	for range 100 {
 		var winners atomic.Int32
 		var wg sync.WaitGroup

@@ -44,8 +44,8 @@ func (f *fixture[K, V]) hash(key K) uint64 {
 	return hash
 }
 
-func (f *fixture[K, V]) startPut(e *store.Entry[K, V], weight int64, pinned bool) store.Debt {
-	hash := f.hash(e.Key)
+func (f *fixture[K, V]) startPut(key K, value V, life store.Life, weight int64, pinned bool) store.Debt {
+	hash, e := f.hash(key), f.NewEntry(key, value, life)
 	f.Lock(hash)
 	defer f.Unlock(hash)
 	return f.PutLocked(hash, e, weight, pinned)
@@ -68,20 +68,17 @@ func (f *fixture[K, V]) startPin(key K, pinned bool) store.Debt {
 func (f *fixture[K, V]) put(key K, value V) { f.putLife(key, value, forever) }
 
 func (f *fixture[K, V]) putLife(key K, value V, life store.Life) {
-	f.Settle(f.startPut(store.NewEntry(key, value, life), 1, false))
+	f.Settle(f.startPut(key, value, life, 1, false))
 }
 
 func (f *fixture[K, V]) putWeight(key K, weight int64, pinned bool) {
 	var value V
-	f.Settle(f.startPut(store.NewEntry(key, value, forever), weight, pinned))
+	f.Settle(f.startPut(key, value, forever, weight, pinned))
 }
 
 func (f *fixture[K, V]) delete(key K) { f.Settle(f.startDelete(key)) }
 
-func (f *fixture[K, V]) get(key K) *store.Entry[K, V] {
-	e, _, _ := f.Lookup(key)
-	return e
-}
+func (f *fixture[K, V]) get(key K) *store.Entry[K, V] { return f.Find(f.hash(key), key) }
 
 // read is a read-through Get, and reports whether it hit.
 func (f *fixture[K, V]) read(key K) bool {

@@ -37,7 +37,7 @@ func (m *model) put(t *rapid.T) {
 	weight, pinned := rapid.Int64Range(0, 30).Draw(t, "weight"), rapid.IntRange(0, 5).Draw(t, "pin") == 5
 	for _, key := range m.keys(t) {
 		m.version++
-		m.debts = append(m.debts, m.f.startPut(store.NewEntry(key, m.version, forever), weight, pinned))
+		m.debts = append(m.debts, m.f.startPut(key, m.version, forever, weight, pinned))
 		switch {
 		case m.cfg.MaxWeight == 0:
 			m.entries[key] = modelEntry{m.version, 1}

@@ -22,22 +22,22 @@ func (s *Store[K, V]) shrinkLocked(shard int) {
 }
 
 // resizeLocked replaces a shard's table by one that suits its count. Readers go on in the old one meanwhile.
-func (s *Store[K, V]) resizeLocked(shard int) *table[K, V] {
+func (s *Store[K, V]) resizeLocked(shard int) *table {
 	count := float64(s.shards[shard].count)
 	size := count / resizedLoad
 	// The last step of growth stops at what a full store needs, as long as that is a real step.
 	if full := float64(s.cfg.MaxEntries) / Shards; count < 1.05*full {
 		size = min(size, full/settledLoad)
 	}
-	old, t := s.tables[shard].Load(), newTable[K, V](max(int(math.Ceil(size)), 1), s.weighted())
-	old.each(0, len(old.buckets), func(e *Entry[K, V], at position) {
+	old, t := s.tables[shard].Load(), newTable(max(int(math.Ceil(size)), 1), s.weighted())
+	old.each(0, len(old.buckets), func(e *header, at position) {
 		t.insert(s.codeOfEntry(e), e, old.weight(at))
 	})
 	s.tables[shard].Store(t)
 	return t
 }
 
-func (s *Store[K, V]) codeOfEntry(e *Entry[K, V]) code {
-	hash, _ := s.hasher.Hash(e.Key) // it has been hashed before
+func (s *Store[K, V]) codeOfEntry(e *header) code {
+	hash, _ := s.hasher.Hash(keyOf[K, V](e)) // it has been hashed before
 	return codeOf(hash)
 }

@@ -40,7 +40,7 @@ func (s *Store[K, V]) PutLocked(hash uint64, e *Entry[K, V], weight int64, pinne
 	case !s.weighted() || weight < 1:
 		weight = 1
 	case weight > s.cfg.MaxWeight:
-		return s.DeleteLocked(hash, e.Key)
+		return s.DeleteLocked(hash, e.key)
 	}
 	if end := e.end(s.cfg.Grace); end < sh.earliest {
 		sh.earliest = end
@@ -48,14 +48,14 @@ func (s *Store[K, V]) PutLocked(hash uint64, e *Entry[K, V], weight int64, pinne
 	}
 
 	t := s.tables[c.shard()].Load()
-	old, at := t.find(c, e.Key)
+	old, at := find[K, V](t, c, e.key)
 	if old == nil {
 		return s.insertLocked(c, e, weight, pinned)
 	}
 	e.ticket = old.ticket
 	e.state |= atomic.LoadUint32(&old.state) & standingMask
 	oldWeight := t.weight(at)
-	t.set(at, e, weight)
+	t.set(at, &e.header, weight)
 	return sh.restate(c, &e.header, oldWeight, weight, pinned)
 }
 
@@ -66,10 +66,10 @@ func (s *Store[K, V]) insertLocked(c code, e *Entry[K, V], weight int64, pinned 
 	e.state |= to.bits()
 	sh.count++
 	t := s.tables[c.shard()].Load()
-	if crowded(sh.count, len(t.buckets)) {
+	if t == s.empty || crowded(sh.count, len(t.buckets)) {
 		t = s.resizeLocked(c.shard())
 	}
-	t.insert(c, e, weight)
+	t.insert(c, &e.header, weight)
 	return Debt{ref: r, route: route{epoch: sh.epoch, to: to}, added: weight}
 }
 
@@ -78,7 +78,7 @@ func (s *Store[K, V]) insertLocked(c code, e *Entry[K, V], weight int64, pinned 
 func (s *Store[K, V]) PinLocked(hash uint64, key K, pinned bool) Debt {
 	c := codeOf(hash)
 	t := s.tables[c.shard()].Load()
-	e, at := t.find(c, key)
+	e, at := find[K, V](t, c, key)
 	if e == nil {
 		return Debt{}
 	}
@@ -104,16 +104,16 @@ func (sh *shard) restate(c code, h *header, oldWeight, weight int64, pinned bool
 func (s *Store[K, V]) DeleteLocked(hash uint64, key K) Debt {
 	c := codeOf(hash)
 	t := s.tables[c.shard()].Load()
-	e, at := t.find(c, key)
+	e, at := find[K, V](t, c, key)
 	if e == nil {
 		return Debt{}
 	}
-	d := s.removeLocked(t, c, e, at)
+	d := s.removeLocked(t, c, &e.header, at)
 	s.shrinkLocked(c.shard())
 	return d
 }
 
-func (s *Store[K, V]) removeLocked(t *table[K, V], c code, e *Entry[K, V], at position) Debt {
+func (s *Store[K, V]) removeLocked(t *table, c code, e *header, at position) Debt {
 	sh := &s.shards[c.shard()]
 	sh.count--
 	t.remove(c, at)
@@ -122,10 +122,8 @@ func (s *Store[K, V]) removeLocked(t *table[K, V], c code, e *Entry[K, V], at po
 
 // peek implements residents.
 func (s *Store[K, V]) peek(r ref) *header {
-	if e, _ := s.tables[r.code.shard()].Load().resolve(r); e != nil {
-		return &e.header
-	}
-	return nil
+	e, _ := s.tables[r.code.shard()].Load().resolve(r)
+	return e
 }
 
 // move implements residents.

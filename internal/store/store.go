@@ -38,8 +38,8 @@ type Config struct {
 type Store[K comparable, V any] struct {
 	// What a hit reads comes first, away from what writers change.
 	hasher keyhash.Hasher[K]
-	tables [Shards]atomic.Pointer[table[K, V]]
-	empty  *table[K, V] // has no buckets; stands for every shard that holds nothing
+	tables [Shards]atomic.Pointer[table]
+	empty  *table // stands for every shard that holds nothing, and is never written
 	cfg    Config
 	shards *[Shards]shard // on their own, where the allocator aligns each with a cache line
 	_      [64]byte
@@ -55,7 +55,7 @@ var _ Store[int64, int64]
 // New returns an empty store.
 func New[K comparable, V any](hasher keyhash.Hasher[K], cfg Config) *Store[K, V] {
 	cfg.MaxWeight = min(cfg.MaxWeight, weightLimit)
-	s := &Store[K, V]{hasher: hasher, empty: &table[K, V]{}, cfg: cfg, shards: new([Shards]shard)}
+	s := &Store[K, V]{hasher: hasher, empty: newTable(1, false), cfg: cfg, shards: new([Shards]shard)}
 	s.policy.residents = s
 	s.policy.limit = load{count: math.MaxInt64, weight: weightLimit}
 	if cfg.MaxEntries > 0 {
@@ -71,49 +71,12 @@ func New[K comparable, V any](hasher keyhash.Hasher[K], cfg Config) *Store[K, V]
 
 func (s *Store[K, V]) weighted() bool { return s.cfg.MaxWeight > 0 }
 
-// Lookup returns the entry of key, expired or not, or nil, and the hash of key. It has no side effect. The error is
-// the hasher's.
-func (s *Store[K, V]) Lookup(key K) (*Entry[K, V], uint64, error) {
-	var hash uint64
-	switch {
-	case s.hasher.IsWord():
-		hash = s.hasher.Word(key)
-	case s.hasher.IsSpans():
-		hash = s.hasher.Spans(&key)
-	default:
-		var err error
-		if hash, err = s.hasher.Hash(key); err != nil {
-			return nil, 0, err
-		}
-	}
-	// Most hits are the first match in the first bucket, and finding those here saves a call.
-	c := codeOf(hash)
-	t := s.tables[c.shard()].Load()
-	if len(t.buckets) == 0 {
-		return nil, hash, nil
-	}
-	b := &t.buckets[c.home(len(t.buckets))]
-	if m := matches(b.tags.Load(), c); m != 0 {
-		if e := b.slots[firstSlot(m)].Load(); e != nil && e.Key == key {
-			return e, hash, nil
-		}
-	}
-	e, _ := t.find(c, key)
-	return e, hash, nil
-}
-
-// Find is Lookup with the hash known.
-func (s *Store[K, V]) Find(hash uint64, key K) *Entry[K, V] {
-	e, _ := s.tables[ShardOf(hash)].Load().find(codeOf(hash), key)
-	return e
-}
-
 // WeightOf returns the weight of the entry of key, or 0 if there is none. Without MaxWeight each entry weighs 1.
 func (s *Store[K, V]) WeightOf(hash uint64, key K) int64 {
 	s.Lock(hash)
 	defer s.Unlock(hash)
 	t := s.tables[ShardOf(hash)].Load()
-	if e, at := t.find(codeOf(hash), key); e != nil {
+	if e, at := find[K, V](t, codeOf(hash), key); e != nil {
 		return t.weight(at)
 	}
 	return 0

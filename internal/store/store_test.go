@@ -60,16 +60,21 @@ func TestKeysWithOneHashKeepTheirOwnValues(t *testing.T) {
 	}
 }
 
-func TestLookupRefusesAnUnusableKey(t *testing.T) {
-	_, _, err := newFixture[float64, int](store.Config{}).Lookup(math.NaN())
-	require.ErrorContains(t, err, "NaN")
+func TestFindAllStopsAtAnUnusableKey(t *testing.T) {
+	f := newFixture[float64, int](store.Config{})
+	f.put(2, 20)
+	found, n, err := f.FindAll([]float64{1, 2, math.NaN(), 2})
+	require.Equal(t, 2, n)
+	assert.Nil(t, found[0].Entry)
+	assert.Equal(t, 20, found[1].Entry.Value)
+	assert.ErrorContains(t, err, "NaN")
 }
 
 func TestReplacementNeedsNoSettling(t *testing.T) {
 	f := open(t, store.Config{MaxEntries: 10})
 	f.put(1, 1)
 	f.get(1).Claim()
-	assert.Zero(t, f.startPut(store.NewEntry(1, 2, forever), 7, false))
+	assert.Zero(t, f.startPut(1, 2, forever, 7, false))
 	assert.Equal(t, 2, f.get(1).Value)
 	assert.True(t, f.get(1).Claim(), "the claim on the older entry is not inherited")
 }
@@ -150,7 +155,7 @@ func TestBoundsWinOverPins(t *testing.T) {
 func TestClearVoidsUnsettledDebts(t *testing.T) {
 	f := open(t, store.Config{MaxEntries: 10})
 	f.fill(0, 10)
-	debts := []store.Debt{f.startPut(store.NewEntry(20, 0, forever), 1, false), f.startDelete(1), f.startPin(2, true)}
+	debts := []store.Debt{f.startPut(20, 0, forever, 1, false), f.startDelete(1), f.startPin(2, true)}
 	f.Clear()
 	require.Zero(t, f.Len())
 	require.Zero(t, f.resident(30))
@@ -175,7 +180,7 @@ func TestClosedStoreStaysEmpty(t *testing.T) {
 
 func TestCheckNoticesAnUnsettledDebt(t *testing.T) {
 	f := open(t, store.Config{})
-	d := f.startPut(store.NewEntry(1, 1, forever), 1, false)
+	d := f.startPut(1, 1, forever, 1, false)
 	require.Error(t, f.Check())
 	f.Settle(d)
 }

@@ -142,7 +142,7 @@ func (s *Store[K, V]) sweepShardLocked(shard int, now clock.Time) (freed int) {
 	t := s.tables[shard].Load()
 	for next := 0; next < len(t.buckets); {
 		stop := min(next+sweepStride, len(t.buckets))
-		t.each(next, stop, func(e *Entry[K, V], at position) {
+		t.each(next, stop, func(e *header, at position) {
 			if end := e.end(s.cfg.Grace); end > now {
 				sh.earliest = min(sh.earliest, end)
 			} else {

@@ -28,7 +28,7 @@ func TestExpiredEntriesAreFreedUnread(t *testing.T) {
 		f.put(-1, 0)
 		f.putLife(-2, 0, f.lasting(time.Hour))
 		for key := range 20_000 {
-			f.Settle(f.startPut(store.NewEntry(key, 0, f.lasting(time.Minute)), 1, key%2 == 0))
+			f.Settle(f.startPut(key, 0, f.lasting(time.Minute), 1, key%2 == 0))
 		}
 		sleep(time.Minute - 1)
 		require.Equal(t, 20_002, f.Len())

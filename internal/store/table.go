@@ -25,15 +25,16 @@ const (
 
 	lowBits     = 0x0001010101010101 // the lowest bit of each tag
 	highBits    = lowBits << 7
+	lastSlot    = 0x80 << (8 * (bucketSlots - 1)) // as a match
 	passedShift = 8 * bucketSlots
 	maxPassed   = 0xff // a count that gets here stays until the table is rebuilt
 )
 
 // bucket fills one cache line.
-type bucket[K comparable, V any] struct {
+type bucket struct {
 	// tags has a byte for each slot. Its top byte counts the entries that found this bucket full and went further.
 	tags  atomic.Uint64
-	slots [bucketSlots]atomic.Pointer[Entry[K, V]]
+	slots [bucketSlots]atomic.Pointer[header]
 }
 
 // matches returns a bit in each byte of tags that equals the tag of c, and rarely in another occupied one.
@@ -46,8 +47,8 @@ func firstSlot(matches uint64) int { return bits.TrailingZeros64(matches) >> 3 }
 
 // table is an open-addressed hash table in the manner of Folly's F14. An entry never moves within a table, so readers
 // need no lock. Writers hold the shard's.
-type table[K comparable, V any] struct {
-	buckets []bucket[K, V]
+type table struct {
+	buckets []bucket
 	weights [][bucketSlots]int64 // nil unless the store is weighted; guarded by the shard's lock
 }
 
@@ -55,14 +56,17 @@ type table[K comparable, V any] struct {
 type position struct{ bucket, slot int }
 
 // newTable returns a table of at least n buckets: as many as the allocator's size class has room for.
-func newTable[K comparable, V any](n int, weighted bool) *table[K, V] {
-	buckets := slices.Grow([]bucket[K, V](nil), n)
-	t := &table[K, V]{buckets: buckets[:cap(buckets)]}
+func newTable(n int, weighted bool) *table {
+	buckets := slices.Grow([]bucket(nil), n)
+	t := &table{buckets: buckets[:cap(buckets)]}
 	if weighted {
 		t.weights = make([][bucketSlots]int64, len(t.buckets))
 	}
 	return t
 }
+
+// homeOf returns the first bucket to probe.
+func (t *table) homeOf(c code) *bucket { return &t.buckets[c.home(len(t.buckets))] }
 
 // after returns the bucket that is probed after bucket i.
 func after(i, n int) int {
@@ -72,27 +76,8 @@ func after(i, n int) int {
 	return 0
 }
 
-// find returns the entry of key, or nil.
-func (t *table[K, V]) find(c code, key K) (*Entry[K, V], position) {
-	i := c.home(len(t.buckets))
-	for range t.buckets {
-		b := &t.buckets[i]
-		tags := b.tags.Load()
-		for m := matches(tags, c); m != 0; m &= m - 1 {
-			if e := b.slots[firstSlot(m)].Load(); e != nil && e.Key == key {
-				return e, position{i, firstSlot(m)}
-			}
-		}
-		if tags>>passedShift == 0 {
-			break
-		}
-		i = after(i, len(t.buckets))
-	}
-	return nil, position{}
-}
-
 // resolve returns the entry that r refers to, or nil if r is stale.
-func (t *table[K, V]) resolve(r ref) (*Entry[K, V], position) {
+func (t *table) resolve(r ref) (*header, position) {
 	i := r.code.home(len(t.buckets))
 	for range t.buckets {
 		b := &t.buckets[i]
@@ -111,7 +96,7 @@ func (t *table[K, V]) resolve(r ref) (*Entry[K, V], position) {
 }
 
 // insert adds an entry whose key is not in the table, which must have a free slot.
-func (t *table[K, V]) insert(c code, e *Entry[K, V], weight int64) {
+func (t *table) insert(c code, e *header, weight int64) {
 	for i := c.home(len(t.buckets)); ; i = after(i, len(t.buckets)) {
 		b := &t.buckets[i]
 		tags := b.tags.Load()
@@ -126,7 +111,7 @@ func (t *table[K, V]) insert(c code, e *Entry[K, V], weight int64) {
 	}
 }
 
-func (t *table[K, V]) remove(c code, at position) {
+func (t *table) remove(c code, at position) {
 	b := &t.buckets[at.bucket]
 	b.tags.Store(b.tags.Load() &^ (0xff << (8 * at.slot)))
 	b.slots[at.slot].Store(nil)
@@ -137,7 +122,7 @@ func (t *table[K, V]) remove(c code, at position) {
 	}
 }
 
-func (t *table[K, V]) set(at position, e *Entry[K, V], weight int64) {
+func (t *table) set(at position, e *header, weight int64) {
 	t.buckets[at.bucket].slots[at.slot].Store(e)
 	if t.weights != nil {
 		t.weights[at.bucket][at.slot] = weight
@@ -145,7 +130,7 @@ func (t *table[K, V]) set(at position, e *Entry[K, V], weight int64) {
 }
 
 // weight is 1 for every entry of a store without weights.
-func (t *table[K, V]) weight(at position) int64 {
+func (t *table) weight(at position) int64 {
 	if t.weights == nil {
 		return 1
 	}
@@ -153,7 +138,7 @@ func (t *table[K, V]) weight(at position) int64 {
 }
 
 // each visits the entries of the buckets in [from, to). visit may remove the entry that it is given.
-func (t *table[K, V]) each(from, to int, visit func(*Entry[K, V], position)) {
+func (t *table) each(from, to int, visit func(*header, position)) {
 	for i := from; i < to; i++ {
 		b := &t.buckets[i]
 		for used := b.tags.Load() & highBits; used != 0; used &= used - 1 {
