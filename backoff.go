@@ -27,7 +27,7 @@ type failure struct {
 // lastFailure returns the zero failure if the key's last load did not fail.
 func (c *Cache[K, V]) lastFailure(key K, hash uint64) failure {
 	if entry := c.failures.Find(hash, key); entry != nil {
-		return entry.Value
+		return entry.Value()
 	}
 	return failure{}
 }

@@ -26,9 +26,11 @@ import (
 type Cache[K comparable, V any] struct {
 	values *store.Store[K, V]
 	clock  *clock.Clock
-	counts counter.Set
-	hot    *hotkeys.Tracker[K]
-	opts   Options[K, V]
+	// hitClock is clock, or with Clone one that is never busy, which sends every Get the slow way at no cost to others.
+	hitClock *clock.Clock
+	counts   counter.Set
+	hot      *hotkeys.Tracker[K]
+	opts     Options[K, V]
 
 	hasher   keyhash.Hasher[K]
 	absent   *store.Store[K, struct{}]
@@ -77,6 +79,9 @@ func New[K comparable, V any](o Options[K, V]) (*Cache[K, V], error) {
 		shards:   new([store.Shards]shard[K, V]),
 		pinning:  semaphore.NewWeighted(1),
 		closed:   make(chan struct{}),
+	}
+	if c.hitClock = c.clock; o.Clone != nil {
+		c.hitClock = clock.New()
 	}
 	c.guardEpoch = c.clock.At(guard.Epoch())
 	c.values = store.New[K, V](c.hasher, store.Config{

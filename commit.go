@@ -119,8 +119,12 @@ func (e *edit[K, V]) publish(o *outcome[K, V]) {
 		e.replace(nil, 0, nil)
 	case o.absent:
 		e.replace(nil, 0, e.c.absent.NewEntry(e.key, struct{}{}, store.Life{Expires: o.life.Expires}))
+	case e.c.values.OverwriteLocked(e.hash, e.key, o.value, o.life):
 	default:
 		e.replace(e.c.values.NewEntry(e.key, o.value, o.life), o.weight, nil)
+	}
+	if !e.c.failures.Vacant(e.hash) {
+		e.failures = assign(e.c.failures, e.key, e.hash, nil)
 	}
 }
 

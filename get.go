@@ -36,19 +36,19 @@ func (c *Cache[K, V]) Get(ctx context.Context, key K) (value V, err error) {
 			}
 		}
 	}
-	if entry.Due() <= c.clock.Horizon() || c.opts.Clone != nil {
+	if entry.Due() <= c.hitClock.Horizon() {
 		return c.getSlowly(ctx, key, hash, entry)
 	}
 	entry.Touch()
 	if lot := c.counts.Inc(countHits); c.hot.Wants(lot) {
 		c.sample(key, hash, lot)
 	}
-	return entry.Value, nil
+	return entry.Value(), nil
 }
 
 func (c *Cache[K, V]) getSlowly(ctx context.Context, key K, hash uint64, entry *store.Entry[K, V]) (V, error) {
 	if c.plainHit(entry, key, hash) {
-		return entry.Value, nil
+		return entry.Value(), nil
 	}
 	result, err := c.resolve(ctx, key, hash, entry)
 	return result.Value, err
@@ -62,7 +62,7 @@ func (c *Cache[K, V]) Lookup(ctx context.Context, key K) (Result[V], error) {
 	}
 	entry := c.values.Find(hash, key)
 	if c.plainHit(entry, key, hash) {
-		return Result[V]{Value: entry.Value, Source: SourceMemory}, nil
+		return Result[V]{Value: entry.Value(), Source: SourceMemory}, nil
 	}
 	return c.resolve(ctx, key, hash, entry)
 }
@@ -77,7 +77,7 @@ func (c *Cache[K, V]) Peek(key K) (value V, ok bool) {
 	if entry == nil || !c.clock.Before(entry.Expires()) {
 		return value, false
 	}
-	value, err = c.copyOf(entry.Value)
+	value, err = c.copyOf(entry.Value())
 	return value, err == nil
 }
 
@@ -98,7 +98,7 @@ func (c *Cache[K, V]) plainHits(keys []K, found []store.Found[K, V], now clock.T
 	}
 	for ; n < len(keys) && found[n].Entry != nil && found[n].Entry.Due() > now; n++ {
 		found[n].Entry.Touch()
-		values[keys[n]] = found[n].Entry.Value
+		values[keys[n]] = found[n].Entry.Value()
 	}
 	if n > 0 {
 		lot := c.counts.Add(countHits, n)

@@ -121,7 +121,7 @@ func (c *Cache[K, V]) recall(q *request, r *read[K, V]) (answered bool) {
 
 func (c *Cache[K, V]) serve(r *read[K, V], entry *store.Entry[K, V], fresh bool) {
 	entry.Touch()
-	r.result, r.err = Result[V]{Value: entry.Value, Source: SourceMemory, Stale: !fresh}, nil
+	r.result, r.err = Result[V]{Value: entry.Value(), Source: SourceMemory, Stale: !fresh}, nil
 	if fresh {
 		c.countRead(countHits, r.key, r.hash)
 	} else {

@@ -62,8 +62,9 @@ func (e *edit[K, V]) replace(value *store.Entry[K, V], weight int64, absence *st
 		}
 		e.values = c.values.PutLocked(e.hash, value, weight, pin != nil)
 	}
-	e.absent = assign(c.absent, e.key, e.hash, absence)
-	e.failures = assign(c.failures, e.key, e.hash, nil)
+	if absence != nil || !c.absent.Vacant(e.hash) {
+		e.absent = assign(c.absent, e.key, e.hash, absence)
+	}
 }
 
 // assign stores entry, or deletes the key if entry is nil.

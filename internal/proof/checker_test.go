@@ -43,13 +43,13 @@ func (f *forgery) commit(exists bool) {
 }
 
 func (f *forgery) set() *levee.Result[value] {
-	return &levee.Result[value]{Value: value{version: f.row.version, set: f.write(set)}}
+	return &levee.Result[value]{Value: value{&source{version: f.row.version, set: f.write(set)}}}
 }
 
 func (f *forgery) load() *levee.Result[value] {
 	l := &load{span: f.next(), keys: []int{0}, answered: true}
 	f.loads = append(f.loads, l)
-	return &levee.Result[value]{Value: value{version: f.row.version, load: l}}
+	return &levee.Result[value]{Value: value{&source{version: f.row.version, load: l}}}
 }
 
 func (f *forgery) read(answer *levee.Result[value]) {
@@ -95,7 +95,7 @@ func TestTheChecksRejectBadHistories(t *testing.T) {
 		"made-up value": {"made up", func(f *forgery, bad bool) {
 			answer := f.load()
 			if bad {
-				answer.Value = value{}
+				answer.Value = value{&source{}}
 			}
 			f.read(answer)
 		}},

@@ -71,7 +71,7 @@ func (c *call) String() string {
 		case result.Value.set != nil:
 			text += fmt.Sprintf(" %d is v%d of Set #%d;", key, result.Value.version, result.Value.set.began.tick)
 		default:
-			text += fmt.Sprintf(" %d is %+v;", key, result.Value)
+			text += fmt.Sprintf(" %d is %+v;", key, result.Value.source)
 		}
 		if result != nil && c.kind == lookup {
 			text += fmt.Sprintf(" from %v, stale %t;", result.Source, result.Stale)
@@ -157,7 +157,7 @@ func (c *client) write() {
 		c.record(w, func() error { return c.cache.Clear(ctx) })
 	case p.setsRows && own.exists && d.percent(50):
 		w.kind = set
-		c.record(w, func() error { return c.cache.Set(ctx, key, value{key: key, version: own.version, set: w}) })
+		c.record(w, func() error { return c.cache.Set(ctx, key, value{&source{key: key, version: own.version, set: w}}) })
 	default:
 		other := oneOf(d, key, key, d.below(p.keys))
 		w.kind, w.rows[other] = invalidate, c.origin.row(other)

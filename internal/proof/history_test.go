@@ -139,7 +139,7 @@ func newCache(t *testing.T, p *plan, o *origin) *levee.Cache[int, value] {
 	}
 	if p.fallsBack {
 		options.Fallback = func(_ context.Context, key int, _ error) (value, error) {
-			return value{key: key, fallback: true}, nil
+			return value{&source{key: key, fallback: true}}, nil
 		}
 	}
 	switch p.gate {

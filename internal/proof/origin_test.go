@@ -13,8 +13,11 @@ import (
 
 var errOrigin = errors.New("the origin failed")
 
-// value says where it came from, so that no answer can pass for another.
-type value struct {
+// value is one word, so that a cache without weights overwrites it in place and one with weights does not.
+type value struct{ *source }
+
+// source says where a value came from, so that no answer can pass for another.
+type source struct {
 	key, version int
 	// One of these is set.
 	load     *load
@@ -106,7 +109,7 @@ func (o *origin) loadMany(ctx context.Context, keys []int) (map[int]value, error
 	values := map[int]value{}
 	for _, key := range keys {
 		if row := o.row(key); row.exists {
-			values[key] = value{key: key, version: row.version, load: l}
+			values[key] = value{&source{key: key, version: row.version, load: l}}
 		} else {
 			l.missing = append(l.missing, key)
 		}

@@ -217,7 +217,8 @@ func TestSoak(t *testing.T) {
 	t.Logf("%d rounds, %d calls; in one cache %d loads, %d of them failed, and %d keys shed",
 		len(heaps), len(heaps)*len(weather)*soakClients*soakCallsPerClient, stats.Loads, stats.LoadErrors, stats.Shed)
 	requireFlat(t, "heap bytes", heaps, 1<<20)
-	requireFlat(t, "goroutines", goroutines, 16)
+	const idleWorkers = 32 // a cache keeps up to this many for a moment after its loads
+	requireFlat(t, "goroutines", goroutines, uint64(16+idleWorkers*len(s.caches)))
 }
 
 // requireFlat compares the second quarter of the samples with the last. The first is for the tables to fill.

@@ -34,7 +34,7 @@ func TestConcurrentUseKeepsTheBoundsAndTheBooks(t *testing.T) {
 				default:
 					if e := f.get(key); e != nil {
 						e.Touch()
-						assert.Equal(t, -key, e.Value)
+						assert.Equal(t, -key, e.Value())
 					}
 				}
 				if f.Len() > maxEntries || f.Weight() > maxWeight {

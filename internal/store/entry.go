@@ -15,16 +15,17 @@ type Life struct {
 	Strict  bool          // not kept for the store's Grace
 }
 
-// Entry is a key and its value. It is immutable but for its flags, and is put into a store at most once.
+// Entry is a key and its value. Only OverwriteLocked changes its value and life. It is put into a store at most once.
 type Entry[K comparable, V any] struct {
 	header
 	key   K // never handed out: its strings may point into the entry, and would keep the value alive
-	Value V
+	value V
 }
 
 // header is the part of an Entry that does not depend on its types. Its words are plain integers so that they can be
 // filled in cheaply before the entry is published; after that, access is atomic.
 type header struct {
+	_      [0]atomic.Int64 // aligns due
 	due    clock.Time
 	state  uint32
 	ticket uint32 // tells the entry's place in a queue from the stale places of the same key
@@ -44,40 +45,48 @@ const (
 	marksMask    = 1<<areaShift - 1
 	standingMask = marksMask | areaMask // what a replacement inherits
 
+	pointerBit   = 1 << 13 // the value is one pointer
 	strictBit    = 1 << 14
 	claimedBit   = 1 << 15
 	leadShift    = 16 // the lead as a float: a mantissa, and above it an exponent
 	mantissaBits = 10
+
+	lifeMask = strictBit | 0xffff<<leadShift
 )
 
 // NewEntry returns an entry for PutLocked.
 func (s *Store[K, V]) NewEntry(key K, value V, life Life) *Entry[K, V] {
 	e := s.allocate(key)
-	e.header, e.Value = newHeader(life), value
+	e.value = value
+	e.due, e.state = life.pack()
+	if s.word == pointerWord {
+		e.state |= pointerBit
+	}
 	return e
 }
 
-func newHeader(life Life) header {
-	h := header{due: life.Expires}
+// pack returns the life as a header holds it.
+func (life Life) pack() (due clock.Time, state uint32) {
+	due = life.Expires
 	if life.Lead > 0 && life.Expires > 0 && life.Expires != clock.Forever {
 		exponent := max(bits.Len64(uint64(life.Lead))-mantissaBits, 0)
 		mantissa := life.Lead >> exponent
-		h.state = (uint32(exponent)<<mantissaBits | uint32(mantissa)) << leadShift
-		h.due -= clock.Time(mantissa << exponent)
+		state = (uint32(exponent)<<mantissaBits | uint32(mantissa)) << leadShift
+		due -= clock.Time(mantissa << exponent)
 	}
 	if life.Strict {
-		h.state |= strictBit
+		state |= strictBit
 	}
-	return h
+	return due, state
 }
 
 // Due returns when the entry should be refreshed. It is never after Expires.
-func (h *header) Due() clock.Time { return h.due }
+func (h *header) Due() clock.Time { return clock.Time(atomic.LoadInt64((*int64)(&h.due))) }
 
 // Expires returns Life.Expires exactly.
 func (h *header) Expires() clock.Time {
-	lead := atomic.LoadUint32(&h.state) >> leadShift
-	return h.due + clock.Time(lead&(1<<mantissaBits-1))<<(lead>>mantissaBits)
+	due, lead := h.Due(), atomic.LoadUint32(&h.state)>>leadShift
+	return due + clock.Time(lead&(1<<mantissaBits-1))<<(lead>>mantissaBits)
 }
 
 // Strict returns Life.Strict.

@@ -45,7 +45,7 @@ func TestKeysWithSeveralStringsAreKeptWhole(t *testing.T) {
 	}
 	runtime.GC()
 	for i, key := range keys {
-		require.Equal(t, i, f.get(key).Value)
+		require.Equal(t, i, f.get(key).Value())
 	}
 	require.NoError(t, f.Check())
 }
@@ -75,7 +75,7 @@ func TestGuessFindsMostKeysAndFindAllTheRest(t *testing.T) {
 		require.NoError(t, err)
 		for _, result := range found[:count] {
 			require.Equal(t, f.hash(keys[at]), result.Hash)
-			require.Equal(t, at%2 == 0, result.Entry != nil && result.Entry.Value == at)
+			require.Equal(t, at%2 == 0, result.Entry != nil && result.Entry.Value() == at)
 			require.Same(t, f.get(keys[at]), result.Entry)
 			if result.Entry != nil && f.Guess(f.Spot(result.Hash), result.Hash) == result.Entry {
 				guessed++

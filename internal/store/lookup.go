@@ -10,6 +10,9 @@ func (s *Store[K, V]) Find(hash uint64, key K) *Entry[K, V] {
 	return e
 }
 
+// Vacant reports, with no call, whether the shard of a hash has held nothing since it was made or cleared.
+func (s *Store[K, V]) Vacant(hash uint64) bool { return s.tables[ShardOf(hash)].Load() == s.empty }
+
 func find[K comparable, V any](t *table, c code, key K) (*Entry[K, V], position) {
 	i := c.home(len(t.buckets))
 	for range t.buckets {

@@ -69,7 +69,7 @@ func (m *model) read(t *rapid.T) {
 		e := m.f.get(key)
 		require.Equal(t, ok, e != nil)
 		if ok {
-			require.Equal(t, want.value, e.Value)
+			require.Equal(t, want.value, e.Value())
 			e.Touch()
 		}
 	}

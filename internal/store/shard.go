@@ -42,10 +42,7 @@ func (s *Store[K, V]) PutLocked(hash uint64, e *Entry[K, V], weight int64, pinne
 	case weight > s.cfg.MaxWeight:
 		return s.DeleteLocked(hash, e.key)
 	}
-	if end := e.end(s.cfg.Grace); end < sh.earliest {
-		sh.earliest = end
-		s.sweeper.expect(end)
-	}
+	s.expectLocked(c.shard(), e.end(s.cfg.Grace))
 
 	t := s.tables[c.shard()].Load()
 	old, at := find[K, V](t, c, e.key)
@@ -57,6 +54,14 @@ func (s *Store[K, V]) PutLocked(hash uint64, e *Entry[K, V], weight int64, pinne
 	oldWeight := t.weight(at)
 	t.set(at, &e.header, weight)
 	return sh.restate(c, &e.header, oldWeight, weight, pinned)
+}
+
+// expectLocked makes sure that a shard is swept after an entry's end.
+func (s *Store[K, V]) expectLocked(shard int, end clock.Time) {
+	if sh := &s.shards[shard]; end < sh.earliest {
+		sh.earliest = end
+		s.sweeper.expect(end)
+	}
 }
 
 func (s *Store[K, V]) insertLocked(c code, e *Entry[K, V], weight int64, pinned bool) Debt {

@@ -8,6 +8,7 @@ package store
 
 import (
 	"math"
+	"reflect"
 	"sync/atomic"
 	"time"
 
@@ -41,6 +42,7 @@ type Store[K comparable, V any] struct {
 	tables [Shards]atomic.Pointer[table]
 	empty  *table // stands for every shard that holds nothing, and is never written
 	cfg    Config
+	word   word
 	shards *[Shards]shard // on their own, where the allocator aligns each with a cache line
 	_      [64]byte
 
@@ -56,6 +58,7 @@ var _ Store[int64, int64]
 func New[K comparable, V any](hasher keyhash.Hasher[K], cfg Config) *Store[K, V] {
 	cfg.MaxWeight = min(cfg.MaxWeight, weightLimit)
 	s := &Store[K, V]{hasher: hasher, empty: newTable(1, false), cfg: cfg, shards: new([Shards]shard)}
+	s.word = wordOf(reflect.TypeFor[V]())
 	s.policy.residents = s
 	s.policy.limit = load{count: math.MaxInt64, weight: weightLimit}
 	if cfg.MaxEntries > 0 {

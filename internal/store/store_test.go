@@ -53,7 +53,7 @@ func TestKeysWithOneHashKeepTheirOwnValues(t *testing.T) {
 	for i, key := range keys {
 		require.NoError(t, f.Check())
 		for j, other := range keys[i:] {
-			require.Equal(t, i+j, f.get(other).Value)
+			require.Equal(t, i+j, f.get(other).Value())
 		}
 		f.delete(key)
 		require.Nil(t, f.get(key))
@@ -66,7 +66,7 @@ func TestFindAllStopsAtAnUnusableKey(t *testing.T) {
 	found, n, err := f.FindAll([]float64{1, 2, math.NaN(), 2})
 	require.Equal(t, 2, n)
 	assert.Nil(t, found[0].Entry)
-	assert.Equal(t, 20, found[1].Entry.Value)
+	assert.Equal(t, 20, found[1].Entry.Value())
 	assert.ErrorContains(t, err, "NaN")
 }
 
@@ -75,7 +75,7 @@ func TestReplacementNeedsNoSettling(t *testing.T) {
 	f.put(1, 1)
 	f.get(1).Claim()
 	assert.Zero(t, f.startPut(1, 2, forever, 7, false))
-	assert.Equal(t, 2, f.get(1).Value)
+	assert.Equal(t, 2, f.get(1).Value())
 	assert.True(t, f.get(1).Claim(), "the claim on the older entry is not inherited")
 }
 
