@@ -68,10 +68,11 @@ func (c *Cache[K, V]) askTier(flights []*flight[K, V]) {
 // tierAnswered commits the flights that the tier had a record for, and sends the others to the guard.
 func (c *Cache[K, V]) tierAnswered(requests []*tier.Request[K, V]) {
 	var toLoad []*flight[K, V]
+	now := c.clock.Now()
 	for _, request := range requests {
 		f := request.Owner.(*flight[K, V])
 		if request.Outcome == tier.Shared {
-			c.promote(f, &request.Record)
+			c.promote(f, &request.Record, now)
 			continue
 		}
 		// A flight that Close has failed goes on to the closed lane, and the tier's Close ends its lease.
@@ -91,30 +92,36 @@ func (c *Cache[K, V]) tierAnswered(requests []*tier.Request[K, V]) {
 	c.submit(toLoad)
 }
 
-// promote commits a shared record, for no longer than it has left to live.
-func (c *Cache[K, V]) promote(f *flight[K, V], record *tier.Record[V]) {
-	o := &outcome[K, V]{value: record.Value, absent: record.Absent, source: SourceTier}
-	appraise := func() error { return c.appraise(f.key, o) }
-	commit := func(err error) {
-		if err != nil {
-			f.Fail(err)
-			return
-		}
-		o.life = store.Life{Expires: c.clock.At(record.Expires), Lead: record.Lead, Strict: record.Strict}
-		// This process may run with a shorter TTL than the one that loaded the record.
-		if limit := c.clock.Now().Add(o.ttl); limit < o.life.Expires {
-			o.life.Expires, o.life.Lead = limit, min(o.life.Lead, o.ttl/2)
-		}
-		if c.opts.RefreshAhead == 0 {
-			o.life.Lead = 0
-		}
-		c.commit(f, o)
-	}
+// promote commits a shared record.
+func (c *Cache[K, V]) promote(f *flight[K, V], record *tier.Record[V], now clock.Time) {
 	if c.opts.TTLFor == nil && c.opts.Weigh == nil {
-		commit(appraise())
-	} else {
-		go safe.Finally("TTLFor or Weigh", appraise, commit) // user code stays off the tier's goroutine
+		o := outcome[K, V]{value: record.Value, absent: record.Absent}
+		c.commitShared(f, record, &o, now, c.appraise(f.key, &o))
+		return
 	}
+	// User code stays off the tier's goroutine.
+	o := &outcome[K, V]{value: record.Value, absent: record.Absent}
+	go safe.Finally("TTLFor or Weigh",
+		func() error { return c.appraise(f.key, o) },
+		func(err error) { c.commitShared(f, record, o, now, err) })
+}
+
+// commitShared keeps an appraised record for no longer than it has left to live.
+func (c *Cache[K, V]) commitShared(f *flight[K, V], record *tier.Record[V], o *outcome[K, V], now clock.Time, err error) {
+	if err != nil {
+		f.Fail(err)
+		return
+	}
+	o.source = SourceTier
+	o.life = store.Life{Expires: c.clock.At(record.Expires), Lead: record.Lead, Strict: record.Strict}
+	// This process may run with a shorter TTL than the one that loaded the record.
+	if limit := now.Add(o.ttl); limit < o.life.Expires {
+		o.life.Expires, o.life.Lead = limit, min(o.life.Lead, o.ttl/2)
+	}
+	if c.opts.RefreshAhead == 0 {
+		o.life.Lead = 0
+	}
+	c.commit(f, o)
 }
 
 // fillTier shares the outcomes of the call's leased flights, and marks those that the tier refuses.

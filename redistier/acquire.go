@@ -14,6 +14,7 @@ type exchange[K comparable, V any] struct {
 	generation *generation
 	wakeMark   uint64
 	learned    bool
+	scratch    []byte // the record that is being decoded
 
 	settled []*ask[K, V] // have their outcome
 	unsure  []*ask[K, V] // have their outcome, unless there has been a Clear
@@ -41,15 +42,15 @@ func (l *link[K, V]) send(asks []*ask[K, V]) {
 
 // shareable names the asks, and returns those that Redis may answer.
 func (x *exchange[K, V]) shareable(asks []*ask[K, V]) []*ask[K, V] {
-	eachGuarded(len(asks), func(i int) (err error) {
+	x.eachGuarded(x.server, len(asks), func(i int) (err error) {
 		if asks[i].name == "" {
 			asks[i].name, err = x.nameOf(asks[i].Key)
 		}
 		return err
 	}, func(_ int, err error) { x.server.codecFailed("encode a key", err) })
-	overdue := time.Now().Add(-x.queueLimit())
+	overdue := time.Since(x.epoch) - x.queueLimit()
 	return slices.DeleteFunc(asks, func(a *ask[K, V]) bool {
-		local := a.name == "" || a.queued.Before(overdue) || x.writer.awaitsReplay(a.name)
+		local := a.name == "" || a.queued < overdue || x.writer.awaitsReplay(a.name)
 		if local {
 			x.bypass(a)
 		}
@@ -158,19 +159,19 @@ func (x *exchange[K, V]) take(a *ask[K, V], granted *lease) {
 }
 
 func (x *exchange[K, V]) wait(a *ask[K, V], v verdict) {
-	if a.waiting.IsZero() {
-		a.waiting = v.received
+	if a.vigil == nil {
+		a.vigil = &vigil{since: v.received}
 	}
-	waited := v.received.Sub(a.waiting)
-	if a.holder != v.holder {
-		a.holder = v.holder
-		a.holders++
+	waited := v.received.Sub(a.vigil.since)
+	if a.vigil.holder != v.holder {
+		a.vigil.holder = v.holder
+		a.vigil.holders++
 	}
 	patience := x.host.Patience
 	if a.Nested.Load() {
 		patience = min(patience, nestedPatience)
 	}
-	if waited >= patience || a.holders > maxHolders {
+	if waited >= patience || a.vigil.holders > maxHolders {
 		x.bypass(a)
 		return
 	}

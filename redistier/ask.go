@@ -25,12 +25,17 @@ const (
 // ask is a request on its way. One goroutine owns it at a time.
 type ask[K comparable, V any] struct {
 	*tier.Request[K, V]
-	name    string    // of the entry; empty until the key is encoded
-	useless string    // the header of a record that was corrupt, or too old on arrival
-	synced  bool      // the log was read because the entry seemed to be of a later generation
-	queued  time.Time // when it last joined the queue
-	waiting time.Time // since when others have had the lease
-	holder  string    // the token of the last of them
+	name    string        // of the entry; empty until the key is encoded
+	useless string        // the header of a record that was corrupt, or too old on arrival
+	synced  bool          // the log was read because the entry seemed to be of a later generation
+	queued  time.Duration // when it last joined the queue, from the link's epoch
+	vigil   *vigil        // nil until another is found to have the lease
+}
+
+// vigil is an ask's wait for the holders of a lease.
+type vigil struct {
+	since   time.Time
+	holder  string // the token of the last of them
 	holders int
 }
 
@@ -44,7 +49,7 @@ func (l *link[K, V]) Acquire(requests []*tier.Request[K, V]) {
 }
 
 func (l *link[K, V]) enqueue(asks []*ask[K, V]) {
-	now := time.Now()
+	now := time.Since(l.epoch)
 	for _, a := range asks {
 		a.queued = now
 	}

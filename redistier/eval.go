@@ -31,7 +31,7 @@ type reply struct {
 
 // answer is what a script said about one entry.
 type answer struct {
-	reading
+	*reading
 	text string
 }
 
@@ -83,12 +83,13 @@ func (s *server) evalGroups(
 		return nil, err
 	}
 	answers := make([]answer, 0, len(names))
-	for _, r := range replies {
+	for i := range replies {
+		r := &replies[i]
 		if len(r.texts) != size {
 			return nil, errMalformed
 		}
 		for _, text := range r.texts {
-			answers = append(answers, answer{r.reading, text})
+			answers = append(answers, answer{&r.reading, text})
 		}
 	}
 	return answers, nil

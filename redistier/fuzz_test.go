@@ -25,17 +25,17 @@ func FuzzRecord(f *testing.F) {
 	f.Add(strings.Repeat("9", recordHeaderWidth), uint(60), byte(0x80))
 	f.Add("", uint(0), byte(0))
 	f.Fuzz(func(t *testing.T, text string, at uint, flip byte) {
-		if r, ok := decodeRecord("name", text); ok {
+		if r, ok := decodeRecord("name", text, new([]byte)); ok {
 			require.Equal(t, text, string(r.encode("name")))
 		}
 
 		r := sound
 		r.payload = []byte(text)
 		data := r.encode("name")
-		_, elsewhere := decodeRecord("mane", string(data))
+		_, elsewhere := decodeRecord("mane", string(data), new([]byte))
 		require.False(t, elsewhere)
 		data[at%uint(len(data))] ^= flip
-		_, ok := decodeRecord("name", string(data))
+		_, ok := decodeRecord("name", string(data), new([]byte))
 		require.Equal(t, flip == 0, ok)
 	})
 }
@@ -100,7 +100,7 @@ func FuzzVerdict(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		v := parseVerdict(answer{someReading(), text})
+		v := parseVerdict(answer{new(someReading()), text})
 		require.False(t, v.written.After(v.received))
 		require.Equal(t, v.kind == verdictLeased, len(v.grant) == microsWidth)
 	})

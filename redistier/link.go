@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/levee/levee/internal/tier"
 )
@@ -13,6 +14,7 @@ import (
 type link[K comparable, V any] struct {
 	*config[K, V]
 	host     tier.Host[K, V]
+	epoch    time.Time
 	server   *server
 	writer   *writer
 	follower *follower
@@ -32,7 +34,7 @@ type link[K comparable, V any] struct {
 
 func newLink[K comparable, V any](c *config[K, V], host tier.Host[K, V]) *link[K, V] {
 	s := newServer(c.Client, c.Timeout, host.Logger)
-	l := &link[K, V]{config: c, host: host, server: s}
+	l := &link[K, V]{config: c, host: host, epoch: time.Now(), server: s}
 	l.writer = newWriter(s, c.layout, c.MaxReplicaLag)
 	l.follower = newFollower(s, c.layout, l.writer.origin, l.heard)
 	l.leases = newLeases(s, c.layout, c.Lease)
@@ -64,7 +66,7 @@ func (l *link[K, V]) serverChanged(down bool) {
 // heard passes on what the follower read.
 func (l *link[K, V]) heard(n news) {
 	keys := make([]K, len(n.keys))
-	eachGuarded(len(keys), func(i int) (err error) {
+	l.eachGuarded(l.server, len(keys), func(i int) (err error) {
 		keys[i], err = l.Key.Unmarshal([]byte(n.keys[i]))
 		return err
 	}, func(_ int, err error) {
@@ -136,6 +138,7 @@ func (l *link[K, V]) shutDown() error {
 	l.leases.close()
 	l.server.cancel()
 	l.background.Wait()
+	l.server.helpers.Close()
 	l.server.closeJournal(l.Timeout)
 	return err
 }

@@ -1,6 +1,7 @@
 package redistier
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
@@ -61,7 +62,14 @@ const (
 type config[K comparable, V any] struct {
 	Options[K, V]
 	layout
+	// userCode says that a codec may run code of the user's.
+	userCode bool
 }
+
+// keeper is a codec that may keep the bytes which it decodes.
+type keeper[T any] struct{ Codec[T] }
+
+func (k keeper[T]) Unmarshal(data []byte) (T, error) { return k.Codec.Unmarshal(bytes.Clone(data)) }
 
 func newConfig[K comparable, V any](o Options[K, V]) (*config[K, V], error) {
 	o.Timeout = cmp.Or(o.Timeout, defaultTimeout)
@@ -70,19 +78,21 @@ func newConfig[K comparable, V any](o Options[K, V]) (*config[K, V], error) {
 	if err := o.check(); err != nil {
 		return nil, err
 	}
-	shape := o.fingerprint()
-	var err error
-	if o.Codec == nil {
-		if o.Codec, err = codec.NewValue[V](); err != nil {
-			return nil, fmt.Errorf("redistier: Options.Codec is needed: %w", err)
-		}
+	c := &config[K, V]{Options: o, layout: newLayout(o.Prefix, o.fingerprint()), userCode: o.Codec != nil || o.Key != nil}
+	if o.Codec != nil {
+		c.Codec = keeper[V]{o.Codec}
+	} else if values, err := codec.NewValue[V](); err != nil {
+		return nil, fmt.Errorf("redistier: Options.Codec is needed: %w", err)
+	} else {
+		c.Codec, c.userCode = values, c.userCode || values.CallsMethods()
 	}
 	if o.Key == nil {
-		if o.Key, err = codec.NewKey[K](); err != nil {
+		var err error
+		if c.Key, err = codec.NewKey[K](); err != nil {
 			return nil, fmt.Errorf("redistier: Options.Key is needed: %w", err)
 		}
 	}
-	return &config[K, V]{Options: o, layout: newLayout(o.Prefix, shape)}, nil
+	return c, nil
 }
 
 func (o *Options[K, V]) check() error {

@@ -2,6 +2,7 @@ package redistier
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -19,20 +20,25 @@ func worthPeeking(hits, asks int) bool { return hits*minPeek >= asks*(minPeek-1)
 func (s *server) peek(names []string, field string) ([]answer, error) {
 	var answers []answer
 	err := s.call(routine, func(ctx context.Context) error {
-		sent, pipe := time.Now(), s.client.Pipeline()
-		reads := make([]*redis.StringCmd, len(names))
-		for i, name := range names {
-			reads[i] = pipe.HGet(ctx, name, field)
+		// The commands share one array of arguments, and the words that they have in common.
+		const width = 3
+		command, field := any("hget"), any(field)
+		args, cmds := make([]any, 0, width*len(names)), make([]redis.Cmder, 0, len(names)+1)
+		for _, name := range names {
+			args = append(args, command, name, field)
+			cmds = append(cmds, redis.NewStringCmd(ctx, slices.Clip(args[len(args)-width:])...))
 		}
-		clock := pipe.Time(ctx)
-		_, _ = pipe.Exec(ctx) // a missing field is an error too; a failed call fails its last command
+		clock := redis.NewTimeCmd(ctx, "time")
+		sent, pipe := time.Now(), s.client.Pipeline()
+		_ = pipe.BatchProcess(ctx, append(cmds, clock)...) // it only queues
+		_, _ = pipe.Exec(ctx)                              // a missing field is an error too; a failed call fails its last command
 		if err := clock.Err(); err != nil {
 			return err
 		}
-		at := reading{clock.Val().UnixMicro(), sent, time.Now()}
+		at := &reading{clock.Val().UnixMicro(), sent, time.Now()}
 		answers = make([]answer, len(names))
-		for i, read := range reads {
-			answers[i] = answer{at, read.Val()}
+		for i, cmd := range cmds {
+			answers[i] = answer{at, cmd.(*redis.StringCmd).Val()}
 		}
 		return nil
 	})

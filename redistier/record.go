@@ -33,12 +33,14 @@ func (r record) encode(name string) []byte {
 }
 
 // decodeRecord is the inverse of encode. It fails if any byte was changed, or the record is another entry's.
-func decodeRecord(name, text string) (record, bool) {
+// The payload lies in scratch.
+func decodeRecord(name, text string, scratch *[]byte) (record, bool) {
 	const generationAt, dueAt, flagsAt = millisWidth, millisWidth + generationWidth, 2*millisWidth + generationWidth
 	if len(text) < recordHeaderWidth {
 		return record{}, false
 	}
-	both := append(append(make([]byte, 0, len(name)+len(text)), name...), text...)
+	both := append(append((*scratch)[:0], name...), text...)
+	*scratch = both
 	data := both[len(name):]
 	r := record{generation: generationOfRecord(text), flags: data[flagsAt], payload: data[recordHeaderWidth:]}
 	var expiresOK, dueOK bool

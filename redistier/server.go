@@ -15,6 +15,7 @@ import (
 
 	"github.com/levee/levee/internal/admit"
 	"github.com/levee/levee/internal/safe"
+	"github.com/levee/levee/internal/workers"
 )
 
 var (
@@ -50,6 +51,9 @@ type server struct {
 	ctx     context.Context // ends calls that were given up
 	cancel  context.CancelFunc
 
+	// helpers run the calls and the codecs, whose deep stacks a new goroutine would have to grow each time.
+	helpers *workers.Pool[func()]
+
 	onChange func(down bool) // is told when the server dies or revives
 
 	outage  atomic.Pointer[error] // why the server is taken for dead
@@ -60,6 +64,7 @@ type server struct {
 
 func newServer(client redis.UniversalClient, timeout time.Duration, logger *slog.Logger) *server {
 	s := &server{client: client, timeout: timeout, journal: newJournal(logger), onChange: func(bool) {}}
+	s.helpers = workers.New(func(task *func()) { (*task)() })
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	_, single := client.(*redis.Client)
 	s.oneSlot.Store(single)
@@ -129,6 +134,12 @@ func (s *server) call(u urgency, fn func(context.Context) error) error {
 	return err
 }
 
+// aside is safe.Finally on another goroutine.
+func (s *server) aside(what string, fn func() error, done func(error)) {
+	task := func() { safe.Finally(what, fn, done) }
+	s.helpers.Go(&task)
+}
+
 func (s *server) attempt(u urgency, fn func(context.Context) error) error {
 	limit := s.timeout
 	if u == firstCall {
@@ -138,7 +149,7 @@ func (s *server) attempt(u urgency, fn func(context.Context) error) error {
 	var err error
 	done := make(chan struct{})
 	replies := s.replies.Load()
-	go safe.Finally("a hook of the Redis client", func() error { return fn(ctx) }, func(result error) {
+	s.aside("a hook of the Redis client", func() error { return fn(ctx) }, func(result error) {
 		err = result
 		cancel()
 		close(done)

@@ -17,7 +17,7 @@ type foundRecord[K comparable, V any] struct {
 
 // accept decodes records. One that is of no use is passed over in a second ask, which leads to a lease.
 func (x *exchange[K, V]) accept(found []foundRecord[K, V]) {
-	eachGuarded(len(found), func(i int) error { return x.decode(found[i]) },
+	x.eachGuarded(x.server, len(found), func(i int) error { return x.decode(found[i]) },
 		func(_ int, err error) { x.server.codecFailed("decode a value", err) })
 	for _, f := range found {
 		switch {
@@ -36,7 +36,7 @@ func (x *exchange[K, V]) accept(found []foundRecord[K, V]) {
 
 // decode makes the outcome Shared if the record is sound and, by this process's clock, still of use.
 func (x *exchange[K, V]) decode(f foundRecord[K, V]) error {
-	stored, ok := decodeRecord(f.name, f.answer.text)
+	stored, ok := decodeRecord(f.name, f.answer.text, &x.scratch)
 	if !ok {
 		return errCorrupt
 	}
@@ -62,7 +62,7 @@ func (x *exchange[K, V]) decode(f foundRecord[K, V]) error {
 // Fill implements tier.Link.
 func (l *link[K, V]) Fill(requests []*tier.Request[K, V]) {
 	records := make([][]byte, len(requests))
-	eachGuarded(len(requests), func(i int) (err error) {
+	l.eachGuarded(l.server, len(requests), func(i int) (err error) {
 		if held, ok := requests[i].Lease.(*lease); ok {
 			records[i], err = l.encode(held, &requests[i].Record)
 		}

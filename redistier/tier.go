@@ -34,7 +34,8 @@ func New[K comparable, V any](o Options[K, V]) (*Tier[K, V], error) {
 		return nil, err
 	}
 	solo := newWriter(newServer(c.Client, c.Timeout, nil), c.layout, c.MaxReplicaLag)
-	solo.next = firstCall // no follower has connected before it
+	solo.server.helpers.Close() // so that none stays after its task: nobody closes a Tier
+	solo.next = firstCall       // no follower has connected before it
 	return &Tier[K, V]{config: c, solo: solo}, nil
 }
 

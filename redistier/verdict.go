@@ -24,7 +24,7 @@ type verdict struct {
 
 // parseVerdict calls whatever it does not understand a record, which then fails its checksum.
 func parseVerdict(a answer) verdict {
-	v := verdict{reading: a.reading, kind: verdictRecord}
+	v := verdict{reading: *a.reading, kind: verdictRecord}
 	if a.text == "" {
 		return v
 	}

@@ -18,11 +18,23 @@ type builder struct {
 	purpose purpose
 	// coders also holds those under construction, which recursive types refer to.
 	coders map[reflect.Type]*coder
+	// callsMethods says that a coder may call a type's own marshaling methods.
+	callsMethods bool
 }
 
-func build(t reflect.Type, p purpose) (*coder, error) {
+// root is the coder of a whole key or value.
+type root struct {
+	coder        *coder
+	callsMethods bool
+}
+
+// CallsMethods reports whether the encoding may run code of the user's: the marshaling methods of a part of the type.
+func (r root) CallsMethods() bool { return r.callsMethods }
+
+func build(t reflect.Type, p purpose) (root, error) {
 	b := builder{purpose: p, coders: map[reflect.Type]*coder{}}
-	return b.coder(t, t.String())
+	c, err := b.coder(t, t.String())
+	return root{c, b.callsMethods}, err
 }
 
 // coder returns the coder of t, which errors call path.

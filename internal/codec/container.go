@@ -132,7 +132,7 @@ func verified(c *coder, equal func(a, b reflect.Value) bool, mismatch error) cod
 		encode: func(e *encoder, v reflect.Value) {
 			start, duplicate := len(e.out), zeroOf(v.Type())
 			c.encode(e, v)
-			if e.ok() && (c.unmarshal(e.out[start:], duplicate) != nil || !equal(v, duplicate)) {
+			if e.ok() && (c.unmarshal(new(decoder), e.out[start:], duplicate) != nil || !equal(v, duplicate)) {
 				e.fail(mismatch)
 			}
 		},

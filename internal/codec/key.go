@@ -11,7 +11,7 @@ import (
 //
 // A string is its own bytes, which may be none, and an integer is its decimal digits. Other keys are MessagePack. The
 // bytes depend on the names of a struct's fields, but not on their order, the names of types or the width of integers.
-type Key[K comparable] struct{ coder *coder }
+type Key[K comparable] struct{ root }
 
 // NewKey fails, naming the field, if K holds a pointer, a channel, an interface, a complex number or a time.Time.
 func NewKey[K comparable]() (*Key[K], error) {
@@ -61,7 +61,7 @@ func (c *Key[K]) parse(data []byte) (key K) {
 		v.SetUint(n)
 	default:
 		var escaping K
-		_ = c.coder.unmarshal(data, reflect.ValueOf(&escaping).Elem())
+		_ = c.coder.unmarshal(new(decoder), data, reflect.ValueOf(&escaping).Elem())
 		return escaping
 	}
 	return key

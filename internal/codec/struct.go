@@ -50,6 +50,7 @@ func (b *builder) structure(t reflect.Type, path string) (coder, error) {
 	fields, err := b.fields(t, path)
 	if err != nil && hasOwn {
 		b.coders = sound // Those built since may refer to the one that failed.
+		b.callsMethods = true
 		return lossless(t, own), nil
 	}
 	return positional(fields), err

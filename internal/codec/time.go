@@ -60,14 +60,23 @@ var timeCoder = orNil(coder{
 		d.require(nanoseconds < 1e9 && (items == utcItems || items == zonedItems))
 		t := time.Unix(seconds, int64(nanoseconds)).UTC()
 		if items == zonedItems {
-			z := zone{read(d, msgp.ReadStringBytes), read(d, msgp.ReadStringBytes), read(d, msgp.ReadIntBytes)}
-			var err error
-			t, err = z.apply(t)
-			d.fail(err)
+			t = readZone(d, t)
 		}
 		*timeAt(v) = t
 	},
 })
+
+func readZone(d *decoder, t time.Time) time.Time {
+	location, abbreviation, offset := read(d, msgp.ReadStringZC), read(d, msgp.ReadStringZC), read(d, msgp.ReadIntBytes)
+	if string(location) == localZone { // the usual case allocates nothing
+		if name, seconds := t.Local().Zone(); name == string(abbreviation) && seconds == offset {
+			return t.Local()
+		}
+	}
+	t, err := zone{string(location), string(abbreviation), offset}.apply(t)
+	d.fail(err)
+	return t
+}
 
 func zoneOf(t time.Time) zone {
 	z := zone{location: t.Location().String()}

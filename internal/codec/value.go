@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"sync"
 )
 
 const (
@@ -30,7 +31,16 @@ var (
 // Every field is kept, exported or not, whatever its tags. A copy differs from its original only in that pointers
 // which shared a target no longer do, and that times lose their monotonic reading. The bytes hold no field names, so
 // only a type of the same Shape may read them.
-type Value[V any] struct{ coder *coder }
+type Value[V any] struct {
+	root
+	scratch sync.Pool
+}
+
+// decoding is what Unmarshal would otherwise allocate each time.
+type decoding[V any] struct {
+	decoder
+	value V
+}
 
 // NewValue fails, naming the field, if V holds something that means nothing in another process: a function, a channel,
 // a lock, an interface outside a map or slice, or an unexported pointer. A struct that holds one is accepted if it
@@ -40,7 +50,7 @@ func NewValue[V any]() (*Value[V], error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Value[V]{c}, nil
+	return &Value[V]{root: c, scratch: sync.Pool{New: func() any { return new(decoding[V]) }}}, nil
 }
 
 // Marshal fails if Unmarshal could not return an equal value.
@@ -49,10 +59,14 @@ func (c *Value[V]) Marshal(value V) ([]byte, error) {
 }
 
 // Unmarshal returns a value that shares no memory with data, or the zero value and an error.
-func (c *Value[V]) Unmarshal(data []byte) (V, error) {
-	var value, zero V
-	if err := c.coder.unmarshal(data, reflect.ValueOf(&value).Elem()); err != nil {
-		return zero, err
+func (c *Value[V]) Unmarshal(data []byte) (value V, err error) {
+	d := c.scratch.Get().(*decoding[V])
+	if err = c.coder.unmarshal(&d.decoder, data, reflect.ValueOf(&d.value).Elem()); err == nil {
+		value = d.value
 	}
-	return value, nil
+	if !c.callsMethods { // a method may have left a pointer into its receiver
+		*d = decoding[V]{}
+		c.scratch.Put(d)
+	}
+	return value, err
 }

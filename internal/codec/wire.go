@@ -20,9 +20,9 @@ func (c *coder) marshal(v reflect.Value) ([]byte, error) {
 	return e.out, nil
 }
 
-func (c *coder) unmarshal(data []byte, v reflect.Value) error {
-	d := decoder{in: data}
-	c.decode(&d, v)
+func (c *coder) unmarshal(d *decoder, data []byte, v reflect.Value) error {
+	*d = decoder{in: data}
+	c.decode(d, v)
 	d.require(len(d.in) == 0)
 	return d.err
 }
