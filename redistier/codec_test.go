@@ -93,7 +93,7 @@ func TestGarbageIsAMiss(t *testing.T) {
 	ctx := context.Background()
 	edit := func(change func(record string) string) func(*redis.Client, string, string) error {
 		return func(c *redis.Client, field, record string) error {
-			return c.HSet(ctx, entryName("k"), field, change(record)).Err()
+			return setFields(c, "k", field, change(record))
 		}
 	}
 	for name, spoil := range map[string]func(c *redis.Client, field, record string) error{
@@ -104,13 +104,19 @@ func TestGarbageIsAMiss(t *testing.T) {
 		"cut in header": edit(func(r string) string { return r[:40] }),
 		"changed value": edit(func(r string) string { return r[:len(r)-1] + "?" }),
 		"longer life":   edit(func(r string) string { return "9" + r[1:] }),
-		"another key's": func(c *redis.Client, field, _ string) error {
-			return c.HSet(ctx, entryName("k"), field, c.HGet(ctx, entryName("other"), field).Val()).Err()
+		"another key's": func(c *redis.Client, _, _ string) error {
+			return c.Rename(ctx, entryName("other"), entryName("k")).Err()
 		},
-		"wrong type": func(c *redis.Client, _, _ string) error { return c.Set(ctx, entryName("k"), "x", 0).Err() },
+		"no fields": func(c *redis.Client, _, _ string) error { return c.Set(ctx, entryName("k"), "x", 0).Err() },
+		"wrong size": func(c *redis.Client, field, record string) error {
+			return c.Set(ctx, entryName("k"), field+":"+strings.Repeat("9", 400)+":"+record, 0).Err()
+		},
+		"wrong type": func(c *redis.Client, _, _ string) error {
+			return errors.Join(c.Del(ctx, entryName("k")).Err(), c.HSet(ctx, entryName("k"), "x", "y").Err())
+		},
 		"every field": func(c *redis.Client, field, _ string) error {
 			nines := strings.Repeat("9", 79)
-			return c.HSet(ctx, entryName("k"), field, nines, "l"+field[1:], nines, "w", nines).Err()
+			return setFields(c, "k", "l"+field[1:], nines, field, nines, "w", nines)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

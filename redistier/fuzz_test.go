@@ -1,6 +1,7 @@
 package redistier
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -37,6 +38,16 @@ func FuzzRecord(f *testing.F) {
 		data[at%uint(len(data))] ^= flip
 		_, ok := decodeRecord("name", string(data), new([]byte))
 		require.Equal(t, flip == 0, ok)
+	})
+}
+
+func FuzzEntry(f *testing.F) {
+	f.Add("lA:3:a:bw:0:", "r:1:x")
+	f.Add("w:99999999999999999999:", "")
+	f.Fuzz(func(t *testing.T, garbage, content string) {
+		require.Contains(t, garbage, fieldOf(garbage, "rA"))
+		entry := fmt.Sprintf("lA:%d:%srA:%d:%s%s", len(garbage), garbage, len(content), content, garbage)
+		require.Equal(t, content, fieldOf(entry, "rA"))
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"hash/crc32"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -48,6 +49,23 @@ func randomHex(width int) string {
 	raw := make([]byte, width/2)
 	_, _ = rand.Read(raw) // never fails
 	return hex.EncodeToString(raw)
+}
+
+// fieldOf returns the content of one field of an entry, or nothing. Each is "name:size:content", and garbage ends them.
+func fieldOf(entry, wanted string) string {
+	for entry != "" {
+		name, rest, _ := strings.Cut(entry, ":")
+		digits, rest, _ := strings.Cut(rest, ":")
+		size, ok := parseDigits(digits, len(digits))
+		if !ok || size > int64(len(rest)) {
+			break
+		}
+		if name == wanted {
+			return rest[:size]
+		}
+		entry = rest[size:]
+	}
+	return ""
 }
 
 // parseDigits reads a number that fills exactly width bytes.

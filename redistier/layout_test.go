@@ -30,6 +30,16 @@ func exercise(t *testing.T, o tierOptions, admin *redis.Client) {
 	require.NoError(t, a.caughtUp().Clear())
 	b.caughtUp().put("filled", "v")
 	b.ask("leased", tier.Leased)
+	for range 2 { // the second run of hits is read plainly
+		hits := make([]*request, 8)
+		for i := range hits {
+			hits[i] = &request{Key: "filled"}
+		}
+		a.startAll(hits)
+		for _, hit := range hits {
+			a.await(hit, tier.Shared)
+		}
+	}
 	assert.Zero(t, a.Stats().Errors+b.Stats().Errors)
 }
 
@@ -47,6 +57,7 @@ func TestDocumentedRightsAreEnoughAndNeeded(t *testing.T) {
 	t.Cleanup(func() { _ = client.Close() })
 	admin, o := dial(t, node.Addr), optionsFor(t, node.Addr)
 	o.Client, o.Prefix = client, "shop:users"
+	o.Lease = 300 * time.Millisecond // so that one is renewed soon
 	require.NoError(t, admin.ConfigResetStat(t.Context()).Err())
 
 	exercise(t, o, admin)
@@ -85,10 +96,10 @@ func TestEveryKeyExpires(t *testing.T) {
 func TestFillDropsWhatOtherShapesLeft(t *testing.T) {
 	addr := redistest.NewAddr(t)
 	a, admin := join(t, addr), dial(t, addr)
-	require.NoError(t, admin.HSet(t.Context(), entryName("k"),
-		"rLapsed", "01700000000000", "lLapsed", "01700000000000", "rLive", "09999999999999").Err())
+	require.NoError(t, setFields(admin, "k",
+		"lLapsed", "01700000000000", "rLapsed", "01700000000000", "rLive", "09999999999999"))
 	a.put("k", "v")
-	assert.Len(t, admin.HKeys(t.Context(), entryName("k")).Val(), 2)
+	assert.Len(t, fieldsOf(t, admin, "k"), 2)
 	assert.Greater(t, admin.PTTL(t.Context(), entryName("k")).Val(), 24*time.Hour, "the live one keeps its time")
 }
 
@@ -119,8 +130,8 @@ func TestLayoutVersion1(t *testing.T) {
 	admin := dial(t, addr)
 	for _, command := range [][]any{
 		{"XADD", "p:levee1:log", "1-0", "n", beginning},
-		{"HSET", "p:levee1:k:42", field, "04952473432576" + generation + "04952473432576\x00F\xfc\xaaO\x92*\xa3Ada"},
-		{"HSET", "p:levee1:k:7", field, "04952473432577" + generation + "04952473432577\x01F\x89L\xba"},
+		{"SET", "p:levee1:k:42", field + ":63:04952473432576" + generation + "04952473432576\x00F\xfc\xaaO\x92*\xa3Ada"},
+		{"SET", "p:levee1:k:7", field + ":57:04952473432577" + generation + "04952473432577\x01F\x89L\xba"},
 	} {
 		require.NoError(t, admin.Do(ctx, command...).Err())
 	}
@@ -143,8 +154,6 @@ func TestLayoutVersion1OfLeasesAndWrites(t *testing.T) {
 	a, admin := join(t, addr), dial(t, addr)
 	require.NoError(t, a.Write([]string{"k"}))
 	a.ask("k", tier.Leased)
-	name, lease := fieldOf(t, admin, "k", "l")
-	assert.Regexp(t, `^l[0-9a-f]{16}$`, name)
-	assert.Regexp(t, `^\d{14}\d{16}[0-9a-f]{8}[0-9a-f]{24}\d{16}-$`, lease)
-	assert.Regexp(t, `^\d{14}\d{16}$`, admin.HGet(t.Context(), entryName("k"), "w").Val())
+	assert.Regexp(t, `^l[0-9a-f]{16}:79:\d{14}\d{16}[0-9a-f]{8}[0-9a-f]{24}\d{16}-w:30:\d{14}\d{16}$`,
+		admin.Get(t.Context(), entryName("k")).Val())
 }

@@ -252,7 +252,7 @@ func TestWaiterSitsOutOnlyTwoHolders(t *testing.T) {
 		awaitWaiter(t, admin)
 		name, lease := fieldOf(t, admin, "k", "l")
 		next := lease[:38] + strings.Repeat(token, 24) + lease[62:78] + "-" // another process was quicker
-		require.NoError(t, admin.HSet(t.Context(), entryName("k"), name, next).Err())
+		require.NoError(t, setFields(admin, "k", name, next))
 	}
 	b.await(waiting, tier.Bypass)
 }

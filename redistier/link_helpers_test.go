@@ -3,7 +3,10 @@ package redistier_test
 import (
 	"context"
 	"errors"
+	"fmt"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -150,11 +153,33 @@ func (p *peer) put(key, value string) {
 	require.True(p.t, p.fill(p.ask(key, tier.Leased), value))
 }
 
+var fieldHead = regexp.MustCompile(`^(\w+):(\d+):`)
+
+// fieldsOf returns the fields of a key's entry by name.
+func fieldsOf(t testing.TB, client *redis.Client, key string) map[string]string {
+	fields := map[string]string{}
+	for entry := client.Get(context.Background(), entryName(key)).Val(); entry != ""; {
+		head := fieldHead.FindStringSubmatch(entry)
+		require.NotNil(t, head, "a field of %q", entry)
+		size, err := strconv.Atoi(head[2])
+		require.NoError(t, err)
+		fields[head[1]], entry = entry[len(head[0]):][:size], entry[len(head[0])+size:]
+	}
+	return fields
+}
+
+// setFields replaces a key's entry by pairs of a name and a content.
+func setFields(client *redis.Client, key string, pairs ...string) error {
+	var entry []byte
+	for pair := range slices.Chunk(pairs, 2) {
+		entry = fmt.Appendf(entry, "%s:%d:%s", pair[0], len(pair[1]), pair[1])
+	}
+	return client.Set(context.Background(), entryName(key), entry, time.Hour).Err()
+}
+
 // fieldOf returns the name and content of the entry's field of one kind: "r" for a record, "l" for a lease.
 func fieldOf(t testing.TB, client *redis.Client, key, kind string) (name, content string) {
-	fields, err := client.HGetAll(context.Background(), entryName(key)).Result()
-	require.NoError(t, err)
-	for name, content := range fields {
+	for name, content := range fieldsOf(t, client, key) {
 		if strings.HasPrefix(name, kind) {
 			return name, content
 		}
@@ -204,7 +229,7 @@ func (h *tap) ProcessHook(next redis.ProcessHook) redis.ProcessHook { return nex
 
 func (h *tap) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
 	return func(ctx context.Context, cmds []redis.Cmder) error {
-		if cmds[0].Name() == "hget" {
+		if cmds[0].Name() == "mget" {
 			h.plainReads.Add(1)
 		}
 		if around := h.around.Load(); around != nil && strings.HasPrefix(cmds[0].Name(), "eval") {

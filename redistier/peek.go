@@ -2,7 +2,6 @@ package redistier
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -11,34 +10,33 @@ import (
 // minPeek is the smallest batch in which plain reads save more than a second round trip for its misses would cost.
 const minPeek = 8
 
-// worthPeeking says whether a batch had so few misses that the next should try plain reads first. They take a third of
-// the server's time that the script does, and can grant no lease.
+// worthPeeking says whether a batch had so few misses that the next should try plain reads first. They take a fraction
+// of the server's time that the script does, and can grant no lease.
 func worthPeeking(hits, asks int) bool { return hits*minPeek >= asks*(minPeek-1) }
 
-// peek reads one field of each entry; the text is empty where that fails. It suits only a single server, since a
+// peek reads one field of each entry; the text is empty where there is none. It suits only a single server, since a
 // Cluster has a clock for each node and may read from replicas.
 func (s *server) peek(names []string, field string) ([]answer, error) {
 	var answers []answer
 	err := s.call(routine, func(ctx context.Context) error {
-		// The commands share one array of arguments, and the words that they have in common.
-		const width = 3
-		command, field := any("hget"), any(field)
-		args, cmds := make([]any, 0, width*len(names)), make([]redis.Cmder, 0, len(names)+1)
+		args := append(make([]any, 0, 1+len(names)), "mget")
 		for _, name := range names {
-			args = append(args, command, name, field)
-			cmds = append(cmds, redis.NewStringCmd(ctx, slices.Clip(args[len(args)-width:])...))
+			args = append(args, name)
 		}
-		clock := redis.NewTimeCmd(ctx, "time")
 		sent, pipe := time.Now(), s.client.Pipeline()
-		_ = pipe.BatchProcess(ctx, append(cmds, clock)...) // it only queues
-		_, _ = pipe.Exec(ctx)                              // a missing field is an error too; a failed call fails its last command
-		if err := clock.Err(); err != nil {
+		entries := redis.NewStringSliceCmd(ctx, args...) // unlike MGet, it does not box each reply
+		_ = pipe.Process(ctx, entries)                   // it only queues
+		clock := pipe.Time(ctx)
+		if _, err := pipe.Exec(ctx); err != nil {
 			return err
+		}
+		if len(entries.Val()) != len(names) {
+			return errMalformed
 		}
 		at := &reading{clock.Val().UnixMicro(), sent, time.Now()}
 		answers = make([]answer, len(names))
-		for i, cmd := range cmds {
-			answers[i] = answer{at, cmd.(*redis.StringCmd).Val()}
+		for i, entry := range entries.Val() {
+			answers[i] = answer{at, fieldOf(entry, field)}
 		}
 		return nil
 	})

@@ -24,8 +24,10 @@ func TestPlainReadsTakeOnlySoundRecords(t *testing.T) {
 		a.put(key, "v"+key)
 	}
 	field, record := fieldOf(t, admin, "corrupt", "r")
-	require.NoError(t, admin.HSet(ctx, entryName("corrupt"), field, record+"?").Err())
-	require.NoError(t, admin.Set(ctx, entryName("wrong type"), "x", 0).Err())
+	require.NoError(t, setFields(admin, "corrupt", field, record+"?"))
+	require.NoError(t, admin.Del(ctx, entryName("wrong type")).Err())
+	require.NoError(t, admin.HSet(ctx, entryName("wrong type"), "x", "y").Err())
+	require.NoError(t, admin.Set(ctx, entryName("no fields"), field+":999:"+record, 0).Err())
 	require.NoError(t, a.Write([]string{"expired"})) // keeps the entry for longer than its record
 	for key, life := range map[string]time.Duration{"due": time.Hour, "expired": 20 * time.Millisecond} {
 		held := a.ask(key, tier.Leased)
@@ -34,7 +36,7 @@ func TestPlainReadsTakeOnlySoundRecords(t *testing.T) {
 	}
 	time.Sleep(20 * time.Millisecond)
 
-	for _, misses := range [][]string{nil, {"cleared", "corrupt", "wrong type", "due", "expired", "missing"}} {
+	for _, misses := range [][]string{nil, {"cleared", "corrupt", "wrong type", "no fields", "due", "expired", "missing"}} {
 		var batch []*request
 		for _, key := range append(hits, misses...) {
 			batch = append(batch, &request{Key: key, Refresh: key == "due"})

@@ -31,7 +31,7 @@ var (
 var (
 	acquireScript  = redis.NewScript(commonLua + entryLua + acquireLua)
 	settleScript   = redis.NewScript(commonLua + entryLua + settleLua)
-	eraseScript    = redis.NewScript(commonLua + eraseLua)
+	eraseScript    = redis.NewScript(commonLua + entryLua + eraseLua)
 	announceScript = redis.NewScript(commonLua + logLua + announceLua)
 	followScript   = redis.NewScript(commonLua + logLua + followLua)
 )

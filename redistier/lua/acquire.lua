@@ -8,7 +8,7 @@ local generation, term = ARGV[2], tonumber(ARGV[3])
 -- usable is all that a hit costs, so it makes few strings.
 local REFRESH = byte('r')
 local function usable(record, ask)
-  if type(record) ~= 'string' or generationOf(record) ~= generation then
+  if not record or generationOf(record) ~= generation then
     return false
   end
   local at = byte(ask, 25) == REFRESH and 39 or 1
@@ -20,12 +20,13 @@ local function newer(field)
 end
 
 local function acquire(key, ask)
-  local found = redis.pcall('HGET', key, recordField)
-  if usable(found, ask) then
-    return found
+  local entry = fetch('GET', key)
+  local record = fieldOf(entry, recordField)
+  if usable(record, ask) then
+    return record
   end
-  local fields = read('HMGET', key, recordField, leaseField, 'w')
-  local record, lease, written = fields[1], fields[2], fields[3] or ''
+  local written = fieldOf(entry, 'w') or ''
+  local lease, offset = fieldOf(entry, leaseField)
   if sub(ask, 26, 26) ~= 's' and (newer(record) or newer(lease)) then
     return 'B'
   end
@@ -35,15 +36,14 @@ local function acquire(key, ask)
       return 'L' .. grantOf(lease) .. written
     end
     if sub(lease, 79) ~= 'w' then
-      store(key, leaseField, sub(lease, 1, 78) .. 'w')
+      grow('SETRANGE', key, whole(offset + 78), 'w')
     end
     return 'H' .. tokenOf(lease) .. digits(ends)
   end
   -- The time of grant tells this lease from one that a late copy of the same call takes after a write.
-  if not store(key, leaseField, digits(now + term) .. generation .. token .. micros .. '-') then
+  if not save(grow, key, entry, {[leaseField] = digits(now + term) .. generation .. token .. micros .. '-'}) then
     return 'F'
   end
-  outlive(key, term)
   return 'L' .. micros .. written
 end
 

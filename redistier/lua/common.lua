@@ -11,14 +11,18 @@ local function digits(millis)
   return string.format('%014.0f', millis)
 end
 
-local function expire(key, millis)
-  redis.call('PEXPIRE', key, string.format('%.0f', millis))
+local function whole(number)
+  return string.format('%.0f', number)
 end
 
--- read runs a command that returns a list. A key of the wrong type is garbage, and is removed.
+local function expire(key, millis)
+  redis.call('PEXPIRE', key, whole(millis))
+end
+
+-- read runs a command that reads a key. A key of the wrong type is garbage, and is removed.
 local function read(command, key, ...)
   local result = redis.pcall(command, key, ...)
-  if result.err then
+  if type(result) == 'table' and result.err then
     if not string.find(result.err, 'WRONGTYPE', 1, true) then
       error(result)
     end

@@ -4,41 +4,33 @@
 local recordField, leaseField = 'r' .. ARGV[1], 'l' .. ARGV[1]
 local channel, term = ARGV[2], tonumber(ARGV[3])
 
--- finish drops the lease, and lapsed fields that other shapes may have left. The entry expires with its last field.
-local function finish(key)
-  local fields, last = redis.call('HGETALL', key), 0
-  for i = 1, #fields, 2 do
-    local ends = lapses(fields[i + 1])
-    if sub(fields[i], 1, 1) == 'l' then
-      ends = ends + MINUTE
-    end
-    if ends <= now or fields[i] == leaseField then
-      redis.call('HDEL', key, fields[i])
-    else
-      last = math.max(last, ends)
-    end
-  end
-  if last > now then
-    expire(key, math.min(last - now, WEEK))
+-- LEASES is the last offset of the part of an entry that holds its leases. A renewal reads no more, however large the
+-- records are.
+local LEASES = '4095'
+
+local function renew(key, offset)
+  grow('SETRANGE', key, whole(offset), digits(now + term))
+  if redis.call('PTTL', key) < term + MINUTE then
+    expire(key, term + MINUTE)
   end
 end
 
 local function settle(key, order)
-  local verb, lease = sub(order, 1, 1), read('HMGET', key, leaseField)[1]
+  local verb = sub(order, 1, 1)
+  local entry = verb == 'R' and fetch('GETRANGE', key, '0', LEASES) or fetch('GET', key)
+  local lease, offset = fieldOf(entry, leaseField)
   local stands = lease and tokenOf(lease) == sub(order, 2, 25)
   if not stands or (verb ~= 'E' and grantOf(lease) ~= sub(order, 26, 41)) then
     -- The client repeats a call whose reply was lost.
-    return verb == 'F' and redis.call('HGET', key, recordField) == sub(order, 42)
+    return verb == 'F' and fieldOf(entry, recordField) == sub(order, 42)
   end
   if verb == 'R' then
-    store(key, leaseField, digits(now + term) .. sub(lease, 15))
-    outlive(key, term)
+    renew(key, offset)
     return true
   end
-  if verb == 'F' then
-    store(key, recordField, sub(order, 42))
+  if not (verb == 'F' and save(grow, key, entry, {[leaseField] = false, [recordField] = sub(order, 42)})) then
+    save(force, key, entry, {[leaseField] = false})
   end
-  finish(key)
   if sub(lease, 79) == 'w' then
     redis.pcall('PUBLISH', channel, key)
   end
