@@ -40,7 +40,9 @@ func (c *Cache[K, V]) join(q *request, r *read[K, V], alone bool) (started *flig
 	f, isNew := e.flight(c.starterOf(q), q.background)
 	f.waiters++
 	if r.onLanding != nil {
-		f.onLanding = append(f.onLanding, r.onLanding)
+		f.bells.calls = append(f.bells.calls, r.onLanding)
+	} else {
+		r.bell = f.bells.add(c.spareBells)
 	}
 	urge := !f.urgent && !q.background
 	f.urgent = f.urgent || urge

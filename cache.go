@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -45,9 +46,10 @@ type Cache[K comparable, V any] struct {
 	guardEpoch clock.Time // the zero of the guard's times
 	window     int        // the most keys of one bulk request that load at once
 
-	shards  *[store.Shards]shard[K, V]
-	pinning *semaphore.Weighted // one SetPinned at a time
-	pinned  map[K]uint64        // keys and their hashes; under pinning
+	spareBells *sync.Pool // a cache's own, since a channel must stay in its synctest bubble
+	shards     *[store.Shards]shard[K, V]
+	pinning    *semaphore.Weighted // one SetPinned at a time
+	pinned     map[K]uint64        // keys and their hashes; under pinning
 
 	closing atomic.Bool
 	closed  chan struct{}
@@ -68,17 +70,18 @@ func New[K comparable, V any](o Options[K, V]) (*Cache[K, V], error) {
 	}
 	guard := o.Guard.admit
 	c := &Cache[K, V]{
-		clock:    clock.New(),
-		counts:   counter.New(),
-		hot:      hotkeys.New[K](),
-		opts:     o,
-		hasher:   keyhash.New[K](),
-		notFound: &notFoundError{o.NotFound},
-		log:      statelog.New(o.Logger),
-		window:   bulkWindow(guard.Config(), o.MaxBatch),
-		shards:   new([store.Shards]shard[K, V]),
-		pinning:  semaphore.NewWeighted(1),
-		closed:   make(chan struct{}),
+		clock:      clock.New(),
+		counts:     counter.New(),
+		hot:        hotkeys.New[K](),
+		opts:       o,
+		hasher:     keyhash.New[K](),
+		notFound:   &notFoundError{o.NotFound},
+		log:        statelog.New(o.Logger),
+		window:     bulkWindow(guard.Config(), o.MaxBatch),
+		shards:     new([store.Shards]shard[K, V]),
+		spareBells: newSpareBells(),
+		pinning:    semaphore.NewWeighted(1),
+		closed:     make(chan struct{}),
 	}
 	if c.hitClock = c.clock; o.Clone != nil {
 		c.hitClock = clock.New()

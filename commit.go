@@ -100,10 +100,8 @@ func (e *edit[K, V]) land(f *flight[K, V], o *outcome[K, V]) {
 		next.parked = false
 	}
 	e.unlock()
-	close(f.done)
-	for _, notify := range f.onLanding {
-		notify()
-	}
+	f.ended.Store(true)
+	f.bells.ring()
 	if lease != nil {
 		c.link.Release(lease)
 	}

@@ -36,23 +36,23 @@ type flight[K comparable, V any] struct {
 	skipTier bool
 
 	// Under the shard lock.
-	parked    bool
-	discard   bool // its result is not to be stored
-	wanted    bool // it runs even if nobody waits
-	urgent    bool // it has a caller's priority
-	landed    bool
-	waiters   int32
-	lag       lag
-	onLanding []func()
-	next      *flight[K, V]
-	lease     *tier.Request[K, V] // set, before the ticket is submitted, if the flight holds the tier's lease
+	parked  bool
+	discard bool // its result is not to be stored
+	wanted  bool // it runs even if nobody waits
+	urgent  bool // it has a caller's priority
+	landed  bool
+	waiters int32
+	lag     lag
+	bells   bells
+	next    *flight[K, V]
+	lease   *tier.Request[K, V] // set, before the ticket is submitted, if the flight holds the tier's lease
 
-	// Set before done is closed.
+	// Set before ended is.
 	value  V
 	err    error
 	source Source // zero if the flight failed
 	shed   bool   // by this cache's guard, and not by one that the loader met
-	done   chan struct{}
+	ended  atomic.Bool
 }
 
 // The phases of a flight.
@@ -94,7 +94,7 @@ func (e *edit[K, V]) flight(by *starter, background bool) (f *flight[K, V], isNe
 		return f, false
 	}
 	c := e.c
-	f = &flight[K, V]{cache: c, key: e.key, hash: e.hash, starter: by, done: make(chan struct{})}
+	f = &flight[K, V]{cache: c, key: e.key, hash: e.hash, starter: by}
 	f.parked, f.urgent = overtaken >= maxFlights, !background
 	f.ticket.Job, f.ticket.ID, f.ticket.Background = f, e.hash, background
 	f.ticket.Limit = c.lastFailure(e.key, e.hash).batchLimit

@@ -44,6 +44,7 @@ type read[K comparable, V any] struct {
 	miss[K, V]
 
 	flight *flight[K, V]
+	bell   bell // of the flight, unless onLanding is set
 	// suspect says that the flight may have begun before a write elsewhere, so its not-found is not to be believed.
 	suspect bool
 	// unnest ends the wait that a loader declared to the guard.

@@ -16,7 +16,8 @@ func (c *Cache[K, V]) wait(q *request, r *read[K, V]) (landed bool) {
 	}
 	for {
 		select {
-		case <-r.flight.done:
+		case <-r.bell:
+			r.bell.recycle(c.spareBells)
 			return true
 		case <-q.ctx.Done():
 			return !r.quit(q.ctx)
@@ -57,14 +58,7 @@ func (c *Cache[K, V]) settleForStale(r *read[K, V]) (answered bool) {
 	return true
 }
 
-func (f *flight[K, V]) hasLanded() bool {
-	select {
-	case <-f.done:
-		return true
-	default:
-		return false
-	}
-}
+func (f *flight[K, V]) hasLanded() bool { return f.ended.Load() }
 
 // accept answers with the result of a flight that has landed. It returns false if the read must board again.
 func (c *Cache[K, V]) accept(q *request, r *read[K, V], f *flight[K, V]) (answered bool) {

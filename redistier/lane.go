@@ -39,8 +39,22 @@ func (l *lane[T]) work() {
 		l.run(batch)
 		clear(batch) // the queue may go on using the same array
 		if len(batch) > 1 {
-			runtime.Gosched() // callers who were just answered may have more, which then leaves as one batch
+			l.gather(len(batch))
 		}
+	}
+}
+
+// gather yields to n callers who were just answered for as long as they bring more, which then leaves as one batch.
+func (l *lane[T]) gather(n int) {
+	for before := 0; ; {
+		runtime.Gosched()
+		l.mu.Lock()
+		queued := len(l.queue)
+		l.mu.Unlock()
+		if queued <= before || queued >= n {
+			return
+		}
+		before = queued
 	}
 }
 
