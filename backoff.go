@@ -1,9 +1,9 @@
 package levee
 
 import (
-	"math/rand/v2"
 	"time"
 
+	"github.com/levee/levee/internal/backoff"
 	"github.com/levee/levee/internal/clock"
 	"github.com/levee/levee/internal/store"
 )
@@ -39,15 +39,9 @@ func (c *Cache[K, V]) failureEntry(f *flight[K, V]) *store.Entry[K, failure] {
 	wait := firstBackoff
 	// A shed load says nothing of its key, which should be tried soon after the origin recovers.
 	if !f.shed {
-		wait = backoff(firstBackoff, maxBackoff, int(next.streak))
+		wait = backoff.After(int(next.streak), firstBackoff, maxBackoff)
 		next.streak = min(next.streak+1, 64)
 	}
 	next.retryAt = now.Add(wait)
 	return c.failures.NewEntry(f.key, next, store.Life{Expires: now.Add(failureMemory)})
-}
-
-// backoff doubles first for each earlier failure, up to limit, less a jitter of up to a quarter.
-func backoff(first, limit time.Duration, failures int) time.Duration {
-	wait := min(first<<min(failures, 20), limit)
-	return wait - rand.N(wait/4+1)
 }

@@ -20,6 +20,8 @@ const (
 	countRechecked
 	countJoined
 	countRefreshes
+	// countOthers is not reported. It lets a run of Peeks or Sets make the clock busy.
+	countOthers
 )
 
 // count counts an event. Now and then it lets the clock know that the cache is in use.

@@ -48,7 +48,7 @@ func (c *Cache[K, V]) Get(ctx context.Context, key K) (value V, err error) {
 
 func (c *Cache[K, V]) getSlowly(ctx context.Context, key K, hash uint64, entry *store.Entry[K, V]) (V, error) {
 	if c.plainHit(entry, key, hash) {
-		return entry.Value(), nil
+		return c.copyOf(entry.Value())
 	}
 	result, err := c.resolve(ctx, key, hash, entry)
 	return result.Value, err
@@ -62,7 +62,11 @@ func (c *Cache[K, V]) Lookup(ctx context.Context, key K) (Result[V], error) {
 	}
 	entry := c.values.Find(hash, key)
 	if c.plainHit(entry, key, hash) {
-		return Result[V]{Value: entry.Value(), Source: SourceMemory}, nil
+		value, err := c.copyOf(entry.Value())
+		if err != nil {
+			return Result[V]{}, err
+		}
+		return Result[V]{Value: value, Source: SourceMemory}, nil
 	}
 	return c.resolve(ctx, key, hash, entry)
 }
@@ -73,6 +77,7 @@ func (c *Cache[K, V]) Peek(key K) (value V, ok bool) {
 	if err != nil {
 		return value, false
 	}
+	c.count(countOthers)
 	entry := c.values.Find(hash, key)
 	if entry == nil || !c.clock.Before(entry.Expires()) {
 		return value, false
@@ -81,9 +86,9 @@ func (c *Cache[K, V]) Peek(key K) (value V, ok bool) {
 	return value, err == nil
 }
 
-// plainHit counts a hit if the entry's value can be returned as it is, with nothing else to do.
+// plainHit counts a hit if the entry's value, or its copy, is the answer and there is nothing else to do.
 func (c *Cache[K, V]) plainHit(entry *store.Entry[K, V], key K, hash uint64) bool {
-	if entry == nil || c.opts.Clone != nil || !c.clock.Before(entry.Due()) {
+	if entry == nil || !c.clock.Before(entry.Due()) {
 		return false
 	}
 	entry.Touch()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -78,6 +79,40 @@ func TestCallerThatPausedAfterItsMissDoesNotLoadAgain(t *testing.T) {
 			assert.Equal(t, want, slow.wait().value)
 			assert.Equal(t, wantErr, slow.err)
 			assert.Equal(t, 1, db.count(), "key %d", key)
+		}
+	})
+}
+
+// pausingContext runs a function when it is first asked for its error, which is just before a caller takes the lock.
+type pausingContext struct {
+	context.Context
+	pause func()
+}
+
+func (c pausingContext) Err() error {
+	c.pause()
+	return c.Context.Err()
+}
+
+func TestCallerThatPausedAfterFindingNoNegativeEntryDoesNotLoadAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, db := single(t, options{})
+		_, err := c.Get(pausingContext{t.Context(), sync.OnceFunc(func() { notFound(t, c, -1) })}, -1)
+		assert.ErrorIs(t, err, levee.ErrNotFound)
+		assert.Equal(t, 1, db.count())
+	})
+}
+
+func TestLandingOfALoadThatItsCallerLeftWakesNobodyElse(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		for range 20 { // the race detector makes a pool forget at random
+			slow := open(t, options{TTL: time.Hour, Load: func(_ context.Context, key int) (row, error) {
+				time.Sleep(time.Duration(key) * time.Second)
+				return row{key, 1}, nil
+			}})
+			_, err := slow.Get(within(t, time.Millisecond), 1)
+			require.ErrorIs(t, err, context.DeadlineExceeded)
+			assert.Equal(t, row{2, 1}, get(t, slow, 2))
 		}
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/levee/levee/internal/backoff"
 	"github.com/levee/levee/internal/clock"
 )
 
@@ -136,7 +137,7 @@ func (g *gate) rebuildThrough(era context.Context) (rest time.Duration) {
 		}
 		g.logScan(err, failures)
 		if err != nil {
-			sleep(era, backoff(firstScanRetry, min(interval, minRebuildInterval), failures))
+			sleep(era, backoff.After(failures, firstScanRetry, min(interval, minRebuildInterval)))
 			failures++
 			continue
 		}

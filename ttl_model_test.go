@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
+	"github.com/levee/levee/internal/backoff"
 	"github.com/levee/levee/internal/clock"
 	"github.com/levee/levee/internal/store"
 )
@@ -132,7 +133,7 @@ func modelAtRest[K comparable, V any](t *rapid.T, c *Cache[K, V]) {
 func TestModelBackoffStaysWithinItsLimit(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		limit, failures := modelDuration(t, "limit"), rapid.IntMin(0).Draw(t, "failures")
-		wait := backoff(firstScanRetry, limit, failures)
+		wait := backoff.After(failures, firstScanRetry, limit)
 		require.Positive(t, wait)
 		require.LessOrEqual(t, wait, limit)
 		require.GreaterOrEqual(t, wait, min(firstScanRetry, limit)/4*3)

@@ -55,6 +55,7 @@ func (c *Cache[K, V]) Set(_ context.Context, key K, value V) (err error) {
 	if c.closing.Load() {
 		return ErrClosed
 	}
+	c.count(countOthers)
 	var o outcome[K, V]
 	// Deferred, because a hook may end this goroutine, and the old value must go.
 	defer func() {

@@ -7,13 +7,16 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/levee/levee"
 	"github.com/levee/levee/internal/redistest"
 	"github.com/levee/levee/internal/tier"
+	"github.com/levee/levee/redistier"
 )
 
 // moody is rawText that fails on the text "bad", in one direction or both.
@@ -132,4 +135,60 @@ func TestGarbageIsAMiss(t *testing.T) {
 			assert.Equal(t, "reloaded", a.ask("k", tier.Shared).Record.Value)
 		})
 	}
+}
+
+// rawBytes keeps the bytes that it is given, as a Codec may.
+type rawBytes struct{}
+
+func (rawBytes) Marshal(b []byte) ([]byte, error)   { return b, nil }
+func (rawBytes) Unmarshal(b []byte) ([]byte, error) { return b, nil }
+
+func TestCodecMayKeepItsBytes(t *testing.T) {
+	addr, keys := redistest.NewAddr(t), numbered(50)
+	for range 2 { // the second process reads what the first loaded
+		c := ready(t, openCache(t, levee.Options[string, []byte]{
+			TTL:  time.Hour,
+			Load: func(_ context.Context, key string) ([]byte, error) { return []byte(key), nil },
+			Tier: newTier(t, redistier.Options[string, []byte]{
+				Client: dial(t, addr), Prefix: "p", Codec: rawBytes{}, Timeout: ages,
+			}),
+		}))
+		values, err := c.GetMany(t.Context(), keys)
+		require.NoError(t, err)
+		for _, key := range keys {
+			assert.Equal(t, key, string(values[key]))
+		}
+	}
+}
+
+// ticket is kept by the default codec through its own methods, which point into their receiver, or end the goroutine.
+type ticket struct {
+	room [8]byte
+	text *[8]byte
+	used chan bool // rules out the walk over its fields
+}
+
+func (k ticket) MarshalBinary() ([]byte, error) {
+	if k.room == [8]byte{'x'} {
+		runtime.Goexit()
+	}
+	return k.room[:], nil
+}
+
+func (k *ticket) UnmarshalBinary(data []byte) error {
+	k.room, k.text = [8]byte(data), &k.room
+	return nil
+}
+
+func TestDefaultCodecTreatsMarshalingMethodsAsUserCode(t *testing.T) {
+	addr := redistest.NewAddr(t)
+	load := func(id byte) ticket { return ticket{room: [8]byte{id}, text: &[8]byte{id}} }
+	a, _ := cacheOf(t, addr, "", load)
+	b, loads := cacheOf(t, addr, "", load)
+	for _, id := range []byte("abx") {
+		assert.Equal(t, load(id), mustGet(t, a, id))
+		assert.Equal(t, load(id), mustGet(t, b, id))
+	}
+	assert.EqualValues(t, 1, loads.Load(), "only the value that cannot be encoded is loaded again")
+	assert.Positive(t, a.Stats().TierErrors)
 }

@@ -82,6 +82,24 @@ func TestLeaseIsRenewed(t *testing.T) {
 	assert.True(t, a.fill(held, "v"))
 }
 
+func TestLeaseIsRenewedBesideLargeRecordsAndSparesThem(t *testing.T) {
+	addr := redistest.NewAddr(t)
+	older, admin, large := join(t, addr), dial(t, addr), strings.Repeat("r:1:", 50_000)
+	older.put("k", large)
+	o := optionsFor(t, addr)
+	o.Version, o.Lease = "newer", 300*time.Millisecond
+	newer := attach(t, o).caughtUp()
+	held := newer.ask("k", tier.Leased)
+	_, granted := fieldOf(t, admin, "k", "l")
+	require.Eventually(t, func() bool {
+		_, lease := fieldOf(t, admin, "k", "l")
+		return lease > granted
+	}, ages, tick)
+	require.True(t, newer.fill(held, "v"))
+	assert.Equal(t, "v", newer.ask("k", tier.Shared).Record.Value)
+	assert.Equal(t, large, older.ask("k", tier.Shared).Record.Value)
+}
+
 func TestSilentHolderLosesItsLease(t *testing.T) {
 	addr := redistest.NewAddr(t)
 	o := optionsFor(t, addr)

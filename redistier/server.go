@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math/rand/v2"
 	"runtime"
 	"strings"
 	"sync/atomic"
@@ -14,6 +13,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/levee/levee/internal/admit"
+	"github.com/levee/levee/internal/backoff"
 	"github.com/levee/levee/internal/safe"
 	"github.com/levee/levee/internal/workers"
 )
@@ -204,8 +204,4 @@ func nudge(c chan<- struct{}) {
 	}
 }
 
-// retryPause is the wait after some failures in a row. Its jitter keeps a fleet from returning all at once.
-func retryPause(failures int) time.Duration {
-	pause := min(minRetry<<min(failures, 8), maxRetry)
-	return pause/2 + rand.N(pause/2) //nolint:gosec // jitter
-}
+func retryPause(failures int) time.Duration { return backoff.After(failures, minRetry, maxRetry) }

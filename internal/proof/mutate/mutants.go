@@ -19,11 +19,19 @@ var mutants = []mutant{
 		"would stay.\n\tc.eachShard(", "would stay.\n\tdefer c.eachShard(",
 		test{".", "TestModelLoadThatLandsInTheMiddleOfClearIsNotKept"}},
 	{"Clear: absent keys stay absent", "write.go", "c.absent.Clear()", "", histories},
+	{"Set: an overwritten value keeps its old life", "internal/store/value.go",
+		"atomic.StoreInt64((*int64)(&e.due), int64(due))", "_ = due", histories},
 	{"ReplicaLag: an early result is kept", "commit.go", "o.life = lagging(o.life, f.lag.until)", "", histories},
 
 	// Loads.
 	{"flight: memory is not checked again under the lock", "board.go",
 		"c.values.Find(r.hash, r.key) == r.entry &&", "", histories},
+	{"flight: absent keys are not checked again under the lock", "board.go",
+		"c.absent.Find(r.hash, r.key) == r.absence", "true",
+		test{".", "TestCallerThatPausedAfterFindingNoNegativeEntryDoesNotLoadAgain"}},
+	{"flight: a bell that may yet ring is used again", "wait.go",
+		"case <-q.ctx.Done():", "case <-q.ctx.Done(): r.bell.recycle(c.spareBells)",
+		test{".", "TestLandingOfALoadThatItsCallerLeftWakesNobodyElse"}},
 	{"flight: a key has any number of loads", "mutex.go", "overtaken >= maxFlights", "overtaken < 0", histories},
 	{"batch: an overtaken load is tried again", "mutex.go",
 		"return f.phase.CompareAndSwap(phaseBegun, phaseWaiting)", "return true",
@@ -69,7 +77,7 @@ var mutants = []mutant{
 	// The fleet.
 	{"fleet: a fill is taken without its lease", "redistier/lua/settle.lua",
 		"  if not stands or", "  if verb == 'F' and not lease then\n" +
-			"    store(key, recordField, sub(order, 42))\n    return true\n  end\n  if not stands or",
+			"    save(grow, key, entry, {[recordField] = sub(order, 42)})\n    return true\n  end\n  if not stands or",
 		test{"./redistier", "TestOvertakenLoadIsCachedNowhere"}},
 	{"fleet: a release ends any lease", "redistier/lua/settle.lua",
 		"lease and tokenOf(lease) == sub(order, 2, 25)", "lease",
