@@ -107,13 +107,13 @@ func (c *Cache[K, V]) promote(f *flight[K, V], record *tier.Record[V], now clock
 }
 
 // commitShared keeps an appraised record for no longer than it has left to live.
-func (c *Cache[K, V]) commitShared(f *flight[K, V], record *tier.Record[V], o *outcome[K, V], now clock.Time, err error) {
+func (c *Cache[K, V]) commitShared(f *flight[K, V], r *tier.Record[V], o *outcome[K, V], now clock.Time, err error) {
 	if err != nil {
 		f.Fail(err)
 		return
 	}
 	o.source = SourceTier
-	o.life = store.Life{Expires: c.clock.At(record.Expires), Lead: record.Lead, Strict: record.Strict}
+	o.life = store.Life{Expires: c.clock.At(r.Expires), Lead: r.Lead, Strict: r.Strict}
 	// This process may run with a shorter TTL than the one that loaded the record.
 	if limit := now.Add(o.ttl); limit < o.life.Expires {
 		o.life.Expires, o.life.Lead = limit, min(o.life.Lead, o.ttl/2)

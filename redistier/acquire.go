@@ -111,7 +111,7 @@ func (x *exchange[K, V]) learn(asks []*ask[K, V], answers []answer, hits int) {
 	x.learned = true
 	size := 0
 	for i, a := range asks {
-		size += len(a.name) + len(answers[i].text)
+		size += len(a.name) + answers[i].entrySize
 	}
 	// The script bounds its own reply, but plain reads do not, and a Cluster runs it once for each key.
 	x.window.Store(max(1, min(int64(batchBytes*len(asks)/size), 2*x.window.Load(), maxBatch)))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -27,12 +28,16 @@ type invocation struct {
 type reply struct {
 	reading
 	texts []string
+	// entrySize is the mean of the entries that the script read, if it says.
+	entrySize int
 }
 
 // answer is what a script said about one entry.
 type answer struct {
 	*reading
 	text string
+	// entrySize is about that of the whole entry, which may hold large records of other shapes.
+	entrySize int
 }
 
 // eval runs a script on the log.
@@ -89,7 +94,7 @@ func (s *server) evalGroups(
 			return nil, errMalformed
 		}
 		for _, text := range r.texts {
-			answers = append(answers, answer{&r.reading, text})
+			answers = append(answers, answer{&r.reading, text, r.entrySize})
 		}
 	}
 	return answers, nil
@@ -126,11 +131,15 @@ func (s *server) pipeline(ctx context.Context, script *redis.Script, runs []invo
 		if len(texts) == 0 {
 			return nil, errMalformed
 		}
-		micros, ok := parseDigits(texts[0], microsWidth)
+		cut := min(len(texts[0]), microsWidth)
+		micros, ok := parseDigits(texts[0][:cut], microsWidth)
 		if !ok {
 			return nil, errMalformed
 		}
-		replies[i] = reply{reading{micros, sent, received}, texts[1:]}
+		replies[i] = reply{reading: reading{micros, sent, received}, texts: texts[1:]}
+		if size := texts[0][cut:]; size != "" {
+			replies[i].entrySize, _ = strconv.Atoi(size) // it only sizes batches
+		}
 	}
 	return replies, nil
 }

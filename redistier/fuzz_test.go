@@ -85,7 +85,7 @@ func FuzzPage(f *testing.F) {
 	f.Add("gap", "9999999999999999abcdef01", false)
 	f.Add("next", "garbage", true)
 	f.Fuzz(func(t *testing.T, status, text string, started bool) {
-		r := reply{someReading(), []string{status, "1-0", text}}
+		r := reply{reading: someReading(), texts: []string{status, "1-0", text}}
 		var current *generation
 		if started {
 			current = &generation{id: someGeneration}
@@ -111,7 +111,7 @@ func FuzzVerdict(f *testing.F) {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		v := parseVerdict(answer{new(someReading()), text})
+		v := parseVerdict(answer{reading: new(someReading()), text: text})
 		require.False(t, v.written.After(v.received))
 		require.Equal(t, v.kind == verdictLeased, len(v.grant) == microsWidth)
 	})

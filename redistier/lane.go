@@ -3,6 +3,7 @@ package redistier
 import (
 	"runtime"
 	"sync"
+	"time"
 )
 
 // lane gathers concurrent work into batches. A lone item leaves at once; items that arrive while a batch runs
@@ -44,9 +45,12 @@ func (l *lane[T]) work() {
 	}
 }
 
+// gatherTime ends the gathering in a process whose cores are all busy, where one yield can take milliseconds.
+const gatherTime = 100 * time.Microsecond
+
 // gather yields to n callers who were just answered for as long as they bring more, which then leaves as one batch.
 func (l *lane[T]) gather(n int) {
-	for before := 0; ; {
+	for before, began := 0, time.Now(); time.Since(began) < gatherTime; {
 		runtime.Gosched()
 		l.mu.Lock()
 		queued := len(l.queue)

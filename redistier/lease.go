@@ -27,16 +27,17 @@ type lease struct {
 
 // order is an instruction about a lease, for the settle script.
 type order struct {
-	lease   *lease
-	text    string
-	done    *sync.WaitGroup // only for a fill
-	refused bool
+	lease    *lease
+	text     string
+	rewrites int             // bytes of the entry, besides the text
+	done     *sync.WaitGroup // only for a fill
+	refused  bool
 }
 
-func (l *lease) end() *order   { return &order{lease: l, text: "E" + l.token} }
+func (l *lease) end() *order   { return &order{lease: l, text: "E" + l.token, rewrites: l.entrySize} }
 func (l *lease) renew() *order { return &order{lease: l, text: "R" + l.token + l.grant} }
 func (l *lease) fill(record []byte) *order {
-	return &order{lease: l, text: "F" + l.token + l.grant + string(record)}
+	return &order{lease: l, text: "F" + l.token + l.grant + string(record), rewrites: l.entrySize}
 }
 
 // leases keeps this process's leases alive, and ends them.
@@ -66,7 +67,7 @@ func newLeases(s *server, l layout, term time.Duration) *leases {
 }
 
 func fitOrders(orders []*order) int {
-	return fitBytes(orders, func(o *order) int { return len(o.lease.name) + len(o.text) })
+	return fitBytes(orders, func(o *order) int { return len(o.lease.name) + len(o.text) + o.rewrites })
 }
 
 // newTokens returns n tokens that no other ask has, here or in another process.

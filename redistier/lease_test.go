@@ -261,6 +261,32 @@ func TestLargeValuesComeInSeveralReplies(t *testing.T) {
 	}
 }
 
+func TestLargeRecordsOfAnotherShapeKeepCallsSmall(t *testing.T) {
+	addr, keys := redistest.NewAddr(t), numbered(60)
+	older := join(t, addr)
+	for _, key := range keys {
+		older.put(key, strings.Repeat("x", 100<<10))
+	}
+	o := optionsFor(t, addr)
+	o.Version = "newer"
+	hook := tapInto(o.Client)
+	newer := attach(t, o).caughtUp()
+	batch := make([]*request, len(keys))
+	for range 2 { // to lease and fill, and then to read
+		for i, key := range keys {
+			batch[i] = &request{Key: key}
+		}
+		newer.startAll(batch)
+		for _, r := range batch {
+			<-r.Owner.(chan struct{})
+			r.Record.Expires = time.Now().Add(time.Hour)
+		}
+		newer.Fill(batch)
+	}
+	assert.Equal(t, tier.Shared, batch[len(batch)-1].Outcome)
+	assert.LessOrEqual(t, hook.mostKeys.Load(), int64(11), "about a megabyte")
+}
+
 func TestWaiterSitsOutOnlyTwoHolders(t *testing.T) {
 	addr := redistest.NewAddr(t)
 	a, b, admin := join(t, addr), join(t, addr), dial(t, addr)

@@ -206,6 +206,7 @@ func awaitListeners(t *testing.T, client *redis.Client, n int64) {
 type tap struct {
 	around     atomic.Pointer[func(cmds []redis.Cmder, send func() error) error]
 	plainReads atomic.Int64 // pipelines of them, which around does not see
+	mostKeys   atomic.Int64 // in one plain read or run of a script
 }
 
 var errTapped = errors.New("cut by the test")
@@ -231,11 +232,20 @@ func (h *tap) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessP
 	return func(ctx context.Context, cmds []redis.Cmder) error {
 		if cmds[0].Name() == "mget" {
 			h.plainReads.Add(1)
+			h.sawKeys(len(cmds[0].Args()) - 1)
+		} else if strings.HasPrefix(cmds[0].Name(), "eval") {
+			h.sawKeys(cmds[0].Args()[2].(int))
 		}
 		if around := h.around.Load(); around != nil && strings.HasPrefix(cmds[0].Name(), "eval") {
 			return (*around)(cmds, func() error { return next(ctx, cmds) })
 		}
 		return next(ctx, cmds)
+	}
+}
+
+func (h *tap) sawKeys(n int) {
+	for most := h.mostKeys.Load(); int64(n) > most && !h.mostKeys.CompareAndSwap(most, int64(n)); {
+		most = h.mostKeys.Load()
 	}
 }
 

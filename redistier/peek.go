@@ -36,7 +36,7 @@ func (s *server) peek(names []string, field string) ([]answer, error) {
 		at := &reading{clock.Val().UnixMicro(), sent, time.Now()}
 		answers = make([]answer, len(names))
 		for i, entry := range entries.Val() {
-			answers[i] = answer{at, fieldOf(entry, field)}
+			answers[i] = answer{at, fieldOf(entry, field), len(entry)}
 		}
 		return nil
 	})

@@ -36,7 +36,8 @@ func TestPlainReadsTakeOnlySoundRecords(t *testing.T) {
 	}
 	time.Sleep(20 * time.Millisecond)
 
-	for _, misses := range [][]string{nil, {"cleared", "corrupt", "wrong type", "no fields", "due", "expired", "missing"}} {
+	unsound := []string{"cleared", "corrupt", "wrong type", "no fields", "due", "expired", "missing"}
+	for _, misses := range [][]string{nil, unsound} {
 		var batch []*request
 		for _, key := range append(hits, misses...) {
 			batch = append(batch, &request{Key: key, Refresh: key == "due"})

@@ -9,22 +9,23 @@ const (
 	verdictHeld   = 'H'
 	verdictBehind = 'B' // the entry is of a later generation than the asker's
 	verdictFull   = 'F' // the server has no memory for a lease
-	verdictAgain  = 'A' // the reply had no room
+	verdictAgain  = 'A' // the call had read enough
 )
 
 // verdict is the acquire script's answer about one entry.
 type verdict struct {
 	reading
-	kind    byte
-	grant   string    // leased: tells this grant from any other with the same token
-	written time.Time // leased: the key's last write at the latest, or zero
-	holder  string    // held: the other's token
-	lapses  time.Time // held: when the other's lease ends at the latest
+	entrySize int
+	kind      byte
+	grant     string    // leased: tells this grant from any other with the same token
+	written   time.Time // leased: the key's last write at the latest, or zero
+	holder    string    // held: the other's token
+	lapses    time.Time // held: when the other's lease ends at the latest
 }
 
 // parseVerdict calls whatever it does not understand a record, which then fails its checksum.
 func parseVerdict(a answer) verdict {
-	v := verdict{reading: *a.reading, kind: verdictRecord}
+	v := verdict{reading: *a.reading, entrySize: a.entrySize, kind: verdictRecord}
 	if a.text == "" {
 		return v
 	}

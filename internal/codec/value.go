@@ -64,7 +64,9 @@ func (c *Value[V]) Unmarshal(data []byte) (value V, err error) {
 	if err = c.coder.unmarshal(&d.decoder, data, reflect.ValueOf(&d.value).Elem()); err == nil {
 		value = d.value
 	}
-	if !c.callsMethods { // a method may have left a pointer into its receiver
+	if c.callsMethods {
+		d.in = nil // a method may have left a pointer into its receiver, which then keeps d alive
+	} else {
 		*d = decoding[V]{}
 		c.scratch.Put(d)
 	}

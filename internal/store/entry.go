@@ -86,7 +86,8 @@ func (h *header) Due() clock.Time { return clock.Time(atomic.LoadInt64((*int64)(
 // Expires returns Life.Expires exactly.
 func (h *header) Expires() clock.Time {
 	due, lead := h.Due(), atomic.LoadUint32(&h.state)>>leadShift
-	return due + clock.Time(lead&(1<<mantissaBits-1))<<(lead>>mantissaBits)
+	// Add cannot overflow, even if an overwrite has paired a due time of Forever with its lead.
+	return due.Add(time.Duration(lead&(1<<mantissaBits-1)) << (lead >> mantissaBits))
 }
 
 // Strict returns Life.Strict.

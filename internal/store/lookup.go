@@ -54,8 +54,9 @@ type Found[K comparable, V any] struct {
 	Hash  uint64
 }
 
-// FindAll looks up the first n keys, and stops early at one that cannot be hashed, with its error. It works in two short
-// loops, so that the processor waits for the memory of many keys at once, and on the stack, which has no write barrier.
+// FindAll looks up the first n keys, and stops early at one that cannot be hashed, with its error. It works in two
+// short loops, so that the processor waits for the memory of many keys at once, and on the stack, where a write needs
+// no barrier.
 func (s *Store[K, V]) FindAll(keys []K) (found [ahead]Found[K, V], n int, err error) {
 	for ; n < len(keys) && n < ahead; n++ {
 		var hash uint64

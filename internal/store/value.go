@@ -59,8 +59,9 @@ func (e *Entry[K, V]) Value() V {
 }
 
 // OverwriteLocked gives the entry of key a new value and life without replacing it, and reports whether it could. That
-// takes a store without weights, a value of one word, and an entry that is not due, since whoever finds an entry due
-// knows a newer value by its other entry.
+// takes a store without weights, a value of one word, and an entry that is not due: a reader that has found an entry
+// due looks for another entry to learn of a newer value. At worst, one that it finds due during the call is loaded once
+// too often.
 //
 // A reader takes the due time, then the rest of the life, then the value, and these are written in the opposite order.
 // So an old value never gets a new life.

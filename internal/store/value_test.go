@@ -73,6 +73,26 @@ func TestOverwrittenPointersAreFreedAndTheNewOnesKept(t *testing.T) {
 	assert.EqualValues(t, 7, f.get(1).Value().rows[0][0])
 }
 
+func TestEntryNeverSeemsExpiredWhileItIsOverwritten(t *testing.T) {
+	f := newFixture[int, int](store.Config{})
+	defer f.Close()
+	f.put(1, 0)
+	const writes = 50_000
+	lives := []store.Life{forever, {Expires: clock.Time(time.Hour), Lead: time.Minute}}
+	var writer sync.WaitGroup
+	defer writer.Wait()
+	writer.Go(func() {
+		for version := 1; version <= writes; version++ {
+			f.overwrite(1, version, lives[version%2])
+		}
+	})
+	for e := f.get(1); e.Value() < writes; {
+		if expires := e.Expires(); expires < clock.Time(time.Minute) {
+			require.Failf(t, "torn entry", "it expires at %d", expires)
+		}
+	}
+}
+
 func TestOldValueIsNeverSeenWithANewLife(t *testing.T) {
 	const start, writes = clock.Time(time.Hour), 50_000
 	f := newFixture[int, *int](store.Config{})

@@ -1,7 +1,7 @@
 -- ARGV: shape, generation, term of a lease; then for each key a token (24), two flags, and the header of a record
 -- that the asker has found useless, if any.
 -- Answers: the record; L, time of grant, and the write mark; H, the holder's token, and its lease's end; B for behind;
--- F for full; A for again, once the reply is large.
+-- F for full; A for again, once the entries so far were large. Their mean size follows the time.
 local recordField, leaseField = 'r' .. ARGV[1], 'l' .. ARGV[1]
 local generation, term = ARGV[2], tonumber(ARGV[3])
 
@@ -19,8 +19,7 @@ local function newer(field)
   return lapses(field) > now and generationOf(field) > generation
 end
 
-local function acquire(key, ask)
-  local entry = fetch('GET', key)
+local function acquire(key, entry, ask)
   local record = fieldOf(entry, recordField)
   if usable(record, ask) then
     return record
@@ -47,9 +46,14 @@ local function acquire(key, ask)
   return 'L' .. micros .. written
 end
 
-local room = 1048576
+local count, bytes = 0, 0
 for i = 1, #KEYS do
-  local answer = room > 0 and acquire(KEYS[i], ARGV[i + 3]) or 'A'
-  reply[i + 1], room = answer, room - #answer
+  reply[i + 1] = 'A'
+  if bytes < 1048576 then
+    local entry = fetch('GET', KEYS[i])
+    count, bytes = count + 1, bytes + #entry
+    reply[i + 1] = acquire(KEYS[i], entry, ARGV[i + 3])
+  end
 end
+reply[1] = micros .. whole(bytes / count)
 return reply

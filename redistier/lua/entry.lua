@@ -1,4 +1,4 @@
--- Shared by the scripts that work on entries. An entry is a string of fields, each of them "name:size:content", with the
+-- Shared by the scripts that work on entries. An entry is a string of fields, each "name:size:content", with the
 -- leases first. Each content begins with the time at which it lapses.
 local MINUTE, HOUR, WEEK = 60000, 3600000, 604800000
 

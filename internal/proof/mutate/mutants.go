@@ -20,7 +20,10 @@ var mutants = []mutant{
 		test{".", "TestModelLoadThatLandsInTheMiddleOfClearIsNotKept"}},
 	{"Clear: absent keys stay absent", "write.go", "c.absent.Clear()", "", histories},
 	{"Set: an overwritten value keeps its old life", "internal/store/value.go",
-		"atomic.StoreInt64((*int64)(&e.due), int64(due))", "_ = due", histories},
+		"atomic.StoreInt64((*int64)(&e.due), int64(due))", "_ = due",
+		test{".", "TestSetOfAPointerAllocatesNothingAndStartsANewLife"}},
+	{"Set: an overwritten entry keeps its old value", "internal/store/value.go",
+		"atomic.StorePointer(", "func(*unsafe.Pointer, unsafe.Pointer) {}(", histories},
 	{"ReplicaLag: an early result is kept", "commit.go", "o.life = lagging(o.life, f.lag.until)", "", histories},
 
 	// Loads.
