@@ -47,7 +47,7 @@ func (c *Cache[K, V]) Get(ctx context.Context, key K) (value V, err error) {
 }
 
 func (c *Cache[K, V]) getSlowly(ctx context.Context, key K, hash uint64, entry *store.Entry[K, V]) (V, error) {
-	if c.plainHit(entry, key, hash) {
+	if entry != nil && c.plainHit(entry, key, hash) {
 		return c.copyOf(entry.Value())
 	}
 	result, err := c.resolve(ctx, key, hash, entry)
@@ -61,7 +61,7 @@ func (c *Cache[K, V]) Lookup(ctx context.Context, key K) (Result[V], error) {
 		return Result[V]{}, err
 	}
 	entry := c.values.Find(hash, key)
-	if c.plainHit(entry, key, hash) {
+	if entry != nil && c.plainHit(entry, key, hash) {
 		value, err := c.copyOf(entry.Value())
 		if err != nil {
 			return Result[V]{}, err
@@ -88,7 +88,7 @@ func (c *Cache[K, V]) Peek(key K) (value V, ok bool) {
 
 // plainHit counts a hit if the entry's value, or its copy, is the answer and there is nothing else to do.
 func (c *Cache[K, V]) plainHit(entry *store.Entry[K, V], key K, hash uint64) bool {
-	if entry == nil || !c.clock.Before(entry.Due()) {
+	if !c.clock.Before(entry.Due()) {
 		return false
 	}
 	entry.Touch()

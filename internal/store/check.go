@@ -45,7 +45,7 @@ func (s *Store[K, V]) checkShard(shard int, found *[areas]load) (err error) {
 		count++
 		found[e.area()].add(1, t.weight(at))
 		c := s.codeOfEntry(e)
-		if first, _ := find[K, V](t, c, keyOf[K, V](e)); first == nil || &first.header != e || c.shard() != shard {
+		if first, _ := s.find(c, keyOf[K, V](e)); first == nil || &first.header != e || c.shard() != shard {
 			err = errors.New("an entry cannot be found by its key")
 		}
 		if e.end(s.cfg.Grace) < sh.earliest {

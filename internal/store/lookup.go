@@ -6,14 +6,15 @@ import "unsafe"
 
 // Find returns the entry of key, or nil.
 func (s *Store[K, V]) Find(hash uint64, key K) *Entry[K, V] {
-	e, _ := find[K, V](s.tables[ShardOf(hash)].Load(), codeOf(hash), key)
+	e, _ := s.find(codeOf(hash), key)
 	return e
 }
 
 // Vacant reports, with no call, whether the shard of a hash has held nothing since it was made or cleared.
 func (s *Store[K, V]) Vacant(hash uint64) bool { return s.tables[ShardOf(hash)].Load() == s.empty }
 
-func find[K comparable, V any](t *table, c code, key K) (*Entry[K, V], position) {
+func (s *Store[K, V]) find(c code, key K) (*Entry[K, V], position) {
+	t := s.tables[c.shard()].Load()
 	i := c.home(len(t.buckets))
 	for range t.buckets {
 		b := &t.buckets[i]
@@ -39,10 +40,13 @@ func (s *Store[K, V]) Spot(hash uint64) Spot {
 	return Spot{s.tables[ShardOf(hash)].Load().homeOf(codeOf(hash))}
 }
 
-// Guess returns nil or an entry, with no branch to mispredict. If the hash's key is stored the entry is nearly always
-// that key's, but Find has the last word.
+// Guess returns nil or an entry. If the hash's key is stored the entry is nearly always that key's, but Find has the
+// last word.
 func (s *Store[K, V]) Guess(at Spot, hash uint64) *Entry[K, V] {
-	return (*Entry[K, V])(unsafe.Pointer(at.slots[firstSlot(matches(at.tags.Load(), codeOf(hash))|lastSlot)].Load()))
+	if m := matches(at.tags.Load(), codeOf(hash)); m != 0 {
+		return (*Entry[K, V])(unsafe.Pointer(at.slots[firstSlot(m)].Load()))
+	}
+	return nil
 }
 
 // ahead is the most keys that FindAll looks up.

@@ -45,7 +45,7 @@ func (s *Store[K, V]) PutLocked(hash uint64, e *Entry[K, V], weight int64, pinne
 	s.expectLocked(c.shard(), e.end(s.cfg.Grace))
 
 	t := s.tables[c.shard()].Load()
-	old, at := find[K, V](t, c, e.key)
+	old, at := s.find(c, e.key)
 	if old == nil {
 		return s.insertLocked(c, e, weight, pinned)
 	}
@@ -83,7 +83,7 @@ func (s *Store[K, V]) insertLocked(c code, e *Entry[K, V], weight int64, pinned 
 func (s *Store[K, V]) PinLocked(hash uint64, key K, pinned bool) Debt {
 	c := codeOf(hash)
 	t := s.tables[c.shard()].Load()
-	e, at := find[K, V](t, c, key)
+	e, at := s.find(c, key)
 	if e == nil {
 		return Debt{}
 	}
@@ -109,7 +109,7 @@ func (sh *shard) restate(c code, h *header, oldWeight, weight int64, pinned bool
 func (s *Store[K, V]) DeleteLocked(hash uint64, key K) Debt {
 	c := codeOf(hash)
 	t := s.tables[c.shard()].Load()
-	e, at := find[K, V](t, c, key)
+	e, at := s.find(c, key)
 	if e == nil {
 		return Debt{}
 	}

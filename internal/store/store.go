@@ -79,7 +79,7 @@ func (s *Store[K, V]) WeightOf(hash uint64, key K) int64 {
 	s.Lock(hash)
 	defer s.Unlock(hash)
 	t := s.tables[ShardOf(hash)].Load()
-	if e, at := find[K, V](t, codeOf(hash), key); e != nil {
+	if e, at := s.find(codeOf(hash), key); e != nil {
 		return t.weight(at)
 	}
 	return 0

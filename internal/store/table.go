@@ -25,7 +25,6 @@ const (
 
 	lowBits     = 0x0001010101010101 // the lowest bit of each tag
 	highBits    = lowBits << 7
-	lastSlot    = 0x80 << (8 * (bucketSlots - 1)) // as a match
 	passedShift = 8 * bucketSlots
 	maxPassed   = 0xff // a count that gets here stays until the table is rebuilt
 )
