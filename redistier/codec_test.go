@@ -165,7 +165,7 @@ func TestCodecMayKeepItsBytes(t *testing.T) {
 type ticket struct {
 	room [8]byte
 	text *[8]byte
-	used chan bool // rules out the walk over its fields
+	Used chan bool // rules out the walk over its fields
 }
 
 func (k ticket) MarshalBinary() ([]byte, error) {
