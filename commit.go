@@ -121,9 +121,7 @@ func (e *edit[K, V]) publish(o *outcome[K, V]) {
 	default:
 		e.replace(e.c.values.NewEntry(e.key, o.value, o.life), o.weight, nil)
 	}
-	if !e.c.failures.Vacant(e.hash) {
-		e.failures = assign(e.c.failures, e.key, e.hash, nil)
-	}
+	e.failures = assign(e.c.failures, e.key, e.hash, nil)
 }
 
 // unclaim lets a later read refresh the entry that a flight failed to replace.

@@ -47,9 +47,6 @@ func (c *Cache[K, V]) Get(ctx context.Context, key K) (value V, err error) {
 }
 
 func (c *Cache[K, V]) getSlowly(ctx context.Context, key K, hash uint64, entry *store.Entry[K, V]) (V, error) {
-	if entry != nil && c.plainHit(entry, key, hash) {
-		return c.copyOf(entry.Value())
-	}
 	result, err := c.resolve(ctx, key, hash, entry)
 	return result.Value, err
 }
@@ -60,15 +57,7 @@ func (c *Cache[K, V]) Lookup(ctx context.Context, key K) (Result[V], error) {
 	if err != nil {
 		return Result[V]{}, err
 	}
-	entry := c.values.Find(hash, key)
-	if entry != nil && c.plainHit(entry, key, hash) {
-		value, err := c.copyOf(entry.Value())
-		if err != nil {
-			return Result[V]{}, err
-		}
-		return Result[V]{Value: value, Source: SourceMemory}, nil
-	}
-	return c.resolve(ctx, key, hash, entry)
+	return c.resolve(ctx, key, hash, c.values.Find(hash, key))
 }
 
 // Peek returns the value of key if it is in memory and fresh. It loads, refreshes and counts nothing.

@@ -59,6 +59,9 @@ type read[K comparable, V any] struct {
 
 // resolve takes one key through every step. entry is what memory held a moment ago.
 func (c *Cache[K, V]) resolve(ctx context.Context, key K, hash uint64, entry *store.Entry[K, V]) (Result[V], error) {
+	if entry != nil && c.plainHit(entry, key, hash) {
+		return c.copyResult(Result[V]{Value: entry.Value(), Source: SourceMemory})
+	}
 	q := request{ctx: ctx}
 	var r read[K, V]
 	r.key, r.hash, r.entry = key, hash, entry
@@ -75,7 +78,10 @@ func (c *Cache[K, V]) deliver(r *read[K, V]) (result Result[V], err error) {
 	if r.err != nil {
 		return result, r.err
 	}
-	result = r.result
+	return c.copyResult(r.result)
+}
+
+func (c *Cache[K, V]) copyResult(result Result[V]) (_ Result[V], err error) {
 	if result.Value, err = c.copyOf(result.Value); err != nil {
 		return Result[V]{}, err
 	}

@@ -49,8 +49,8 @@ func (e *edit[K, V]) unlock() {
 	}
 }
 
-// replace makes value or absence, at most one of which is not nil, all that is known of the key. It is called at most
-// once in an edit.
+// replace makes value or absence, at most one of which is not nil, the key's only entry but for its failure. It is
+// called at most once in an edit.
 func (e *edit[K, V]) replace(value *store.Entry[K, V], weight int64, absence *store.Entry[K, struct{}]) {
 	c := e.c
 	if value == nil {
@@ -62,14 +62,12 @@ func (e *edit[K, V]) replace(value *store.Entry[K, V], weight int64, absence *st
 		}
 		e.values = c.values.PutLocked(e.hash, value, weight, pin != nil)
 	}
-	if absence != nil || !c.absent.Vacant(e.hash) {
-		e.absent = assign(c.absent, e.key, e.hash, absence)
-	}
+	e.absent = assign(c.absent, e.key, e.hash, absence)
 }
 
 // assign stores entry, or deletes the key if entry is nil.
 func assign[K comparable, V any](s *store.Store[K, V], key K, hash uint64, entry *store.Entry[K, V]) store.Debt {
-	if entry == nil && s.Find(hash, key) == nil {
+	if entry == nil && (s.Vacant(hash) || s.Find(hash, key) == nil) {
 		return store.Debt{}
 	}
 	s.Lock(hash)

@@ -154,7 +154,7 @@ func (t *Tracker[K]) Fit(entries int) {
 // Top returns up to n keys, hottest first.
 func (t *Tracker[K]) Top(n int, now clock.Time) []K {
 	for i := range t.trays {
-		t.collect(&t.trays[i], now)
+		t.collect(&t.trays[i], now) // which also brings the counts up to date
 	}
 	if n = min(n, MaxKeys); n <= 0 {
 		return nil
@@ -166,7 +166,6 @@ func (t *Tracker[K]) Top(n int, now clock.Time) []K {
 		ranked = ranked[:min(n, len(ranked))]
 	}
 	t.mu.Lock()
-	t.decayLocked(now)
 	for _, s := range t.slots {
 		if s.count <= floor {
 			continue
