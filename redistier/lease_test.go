@@ -74,11 +74,7 @@ func TestLeaseIsRenewed(t *testing.T) {
 	o.Lease = 30 * time.Millisecond
 	a := attach(t, o)
 	held := a.ask("k", tier.Leased)
-	_, first := fieldOf(t, admin, "k", "l")
-	require.Eventually(t, func() bool {
-		_, now := fieldOf(t, admin, "k", "l")
-		return now > first
-	}, ages, tick)
+	awaitRenewal(t, admin)
 	assert.True(t, a.fill(held, "v"))
 }
 
@@ -90,11 +86,7 @@ func TestLeaseIsRenewedBesideLargeRecordsAndSparesThem(t *testing.T) {
 	o.Version, o.Lease = "newer", 300*time.Millisecond
 	newer := attach(t, o).caughtUp()
 	held := newer.ask("k", tier.Leased)
-	_, granted := fieldOf(t, admin, "k", "l")
-	require.Eventually(t, func() bool {
-		_, lease := fieldOf(t, admin, "k", "l")
-		return lease > granted
-	}, ages, tick)
+	awaitRenewal(t, admin)
 	require.True(t, newer.fill(held, "v"))
 	assert.Equal(t, "v", newer.ask("k", tier.Shared).Record.Value)
 	assert.Equal(t, large, older.ask("k", tier.Shared).Record.Value)

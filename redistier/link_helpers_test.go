@@ -196,6 +196,16 @@ func awaitWaiter(t *testing.T, client *redis.Client) {
 	}, ages, tick)
 }
 
+// awaitRenewal returns once the lease of "k" ends later than it does now.
+func awaitRenewal(t *testing.T, client *redis.Client) {
+	t.Helper()
+	_, first := fieldOf(t, client, "k", "l")
+	require.Eventually(t, func() bool {
+		_, now := fieldOf(t, client, "k", "l")
+		return now > first
+	}, ages, tick)
+}
+
 func awaitListeners(t *testing.T, client *redis.Client, n int64) {
 	t.Helper()
 	const bell = "p:levee1:bell"
