@@ -1,13 +1,16 @@
 package proof
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
+	"regexp"
 	"runtime"
+	"runtime/pprof"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -191,6 +194,17 @@ func liveHeap() uint64 {
 	return stats.HeapAlloc
 }
 
+var idleWorker = regexp.MustCompile(`\[chan receive[^\]]*\]:\n\S*workers\.\(\*Pool\S*\)\.work\(`)
+
+// busyGoroutines leaves out the idle workers that each cache keeps for a moment, and checks their own bound.
+func busyGoroutines(t *testing.T, caches int) uint64 {
+	var dump bytes.Buffer
+	require.NoError(t, pprof.Lookup("goroutine").WriteTo(&dump, 2))
+	idle := len(idleWorker.FindAll(dump.Bytes(), -1))
+	require.LessOrEqual(t, idle, 32*caches)
+	return uint64(bytes.Count(dump.Bytes(), []byte("]:\n")) - idle)
+}
+
 func TestSoak(t *testing.T) {
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 	duration, err := time.ParseDuration(cmp.Or(os.Getenv("LEVEE_SOAK"), "1s"))
@@ -210,15 +224,14 @@ func TestSoak(t *testing.T) {
 	var heaps, goroutines []uint64
 	for began := time.Now(); len(heaps) < minSoakRounds || time.Since(began) < duration; {
 		s.round(t, seed+uint64(len(heaps)))
-		heaps, goroutines = append(heaps, liveHeap()), append(goroutines, uint64(runtime.NumGoroutine()))
+		heaps, goroutines = append(heaps, liveHeap()), append(goroutines, busyGoroutines(t, len(s.caches)))
 	}
 
 	stats := s.caches[1].Stats()
 	t.Logf("%d rounds, %d calls; in one cache %d loads, %d of them failed, and %d keys shed",
 		len(heaps), len(heaps)*len(weather)*soakClients*soakCallsPerClient, stats.Loads, stats.LoadErrors, stats.Shed)
 	requireFlat(t, "heap bytes", heaps, 1<<20)
-	const idleWorkers = 32 // a cache keeps up to this many for a moment after its loads
-	requireFlat(t, "goroutines", goroutines, uint64(16+idleWorkers*len(s.caches)))
+	requireFlat(t, "goroutines", goroutines, 16)
 }
 
 // requireFlat compares the second quarter of the samples with the last. The first is for the tables to fill.
